@@ -26,10 +26,20 @@ def shared(path):
     return SHARED / path
 
 
-def reference(case, table):
-    return pl.read_csv(shared(f"reference/{case}/{table}")), json.loads(
-        shared(f"reference/{case}/expected.json").read_text()
-    )
+@attrs.frozen
+class Reference:
+    """Reads a case's table and R's values for it. Tests get one from the fixture `reference`."""
+
+    source: str  # "synthetic" for tests/reference, or "real" for ../shared/reference
+
+    def path(self, name):
+        return shared(f"reference/{name}") if self.source == "real" else ROOT / "tests/reference" / name
+
+    def table(self, case, name):
+        return pl.read_csv(self.path(f"{case}/{name}"))
+
+    def __call__(self, case, name):
+        return self.table(case, name), json.loads(self.path(f"{case}/expected.json").read_text())
 
 
 def make_problem(x, y, weights=None, patients=None, seed=0, levels=None):

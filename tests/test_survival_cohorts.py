@@ -1,11 +1,11 @@
-"""Time-to-event runs on real cohorts, against published figures."""
+"""Time-to-event runs on whole cohorts, against published figures and R's."""
 
 import tomllib
 
 import numpy as np
 import polars as pl
 import pytest
-from helpers import ROOT, reference, shared, value
+from helpers import ROOT, shared, value
 
 import clinfw
 from clinfw.core.scored import collect
@@ -35,8 +35,9 @@ def test_plain_cox_reproduces_the_survival_benchmark(name):
     assert own == pytest.approx(published["harrell_c"].item(), abs=0.001)
 
 
-def test_a_cox_model_goes_from_rotterdam_to_gbsg():
-    rotterdam, gbsg = (pl.read_csv(shared(f"reference/cohorts/{name}.csv")) for name in ("rotterdam", "gbsg"))
+def rotterdam_and_gbsg(reference):
+    """With the features of R's model, and the columns `id`, `time` and `event`."""
+    rotterdam, gbsg = (reference.table("cohorts", f"{name}.csv") for name in ("rotterdam", "gbsg"))
     relapsed = pl.col("recur") == 1
     rotterdam = rotterdam.with_columns(
         status=pl.max_horizontal("recur", "death"), rfstime=pl.when(relapsed).then("rtime").otherwise("dtime")
@@ -44,19 +45,28 @@ def test_a_cox_model_goes_from_rotterdam_to_gbsg():
     size = pl.when(pl.col("size") <= 20).then(pl.lit("<=20")).when(pl.col("size") <= 50).then(pl.lit("20-50"))
     gbsg = gbsg.with_columns(size=size.otherwise(pl.lit(">50")))
     derived = {"grade3": pl.col("grade") == 3, "log_nodes": pl.col("nodes").log1p(), "log_pgr": pl.col("pgr").log1p()}
+    columns = {"id": "pid", "time": "rfstime", "event": "status", **derived}
+    return [cohort.select("age", "meno", "size", "hormon", **columns) for cohort in (rotterdam, gbsg)]
+
+
+def test_a_cox_model_goes_to_an_external_cohort_as_in_r(reference):
+    if reference.source == "real":
+        development, external = rotterdam_and_gbsg(reference)
+    else:
+        development, external = (reference.table("survival", f"{name}.csv") for name in ("development", "external"))
+    risks, expected = reference("survival", "predictions.csv")
     spec = {
-        "dataset": {"features": ["age", "meno", "size", "hormon", *derived], "id": "pid"},
-        "outcome": {"column": "status", "event": 1, "time": "rfstime", "horizon": 1826},
+        "dataset": {"features": ["*"], "id": "id"},
+        "outcome": {"column": "event", "event": 1, "time": "time", "horizon": expected["horizon"]},
         "preprocess": ["encode", "scale"],  # R does not clip
         "models": [{"use": "cox", "penalty": 0}],
-        "external": [{"label": "GBSG", "data": gbsg.with_columns(**derived)}],
+        "external": [{"label": "other", "data": external}],
     }
-    result = clinfw.run(spec, data=rotterdam.with_columns(**derived))
-    risks, expected = reference("survival", "predictions.csv")
+    result = clinfw.run(spec, data=development)
     assert not result.failures
-    np.testing.assert_allclose(result.predictions.filter(set="GBSG")["risk"], risks["risk"], atol=1e-6)
+    np.testing.assert_allclose(result.predictions.filter(set="other")["risk"], risks["risk"], atol=1e-6)
     for name in ("harrell_c", "uno_c", "auc", "brier", "oe_ratio", "calibration_slope", "ici"):
-        assert value(result, name, set="GBSG") == pytest.approx(expected[name], abs=1e-5)
+        assert value(result, name, set="other") == pytest.approx(expected[name], abs=1e-5)
 
 
 def test_metabric_has_412_deaths_in_five_years():

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from helpers import command, reference, shared
+from helpers import command, shared
 from scipy.stats import t
 
 import clinfw
@@ -26,7 +26,7 @@ def tables(data, **options):
 
 
 @pytest.mark.parametrize(("file", "prefix"), [("scores.csv", ""), ("scores_unbalanced.csv", "unbalanced_")])
-def test_the_classical_figures_are_rs(file, prefix):
+def test_the_classical_figures_are_rs(reference, file, prefix):
     data, expected = reference("lmm", file)
     found = tables(data)
 

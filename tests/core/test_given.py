@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import command, reference, value
+from helpers import command, value
 
 import clinfw
 
@@ -12,7 +12,7 @@ MODELS = pytest.mark.parametrize(("model", "prefix"), [("p", ""), ("p_other", "o
 
 
 @pytest.fixture(scope="module")
-def pima():
+def evaluated(reference):
     data, expected = reference("binary", "predictions.csv")
     options = {"subgroup": "subgroup", "thresholds": THRESHOLDS, "metrics": ["average_precision", "e50", "e90", "emax"]}
     return clinfw.evaluate(data, outcome="y", event=1, risk=["p", "p_other"], **options), expected
@@ -23,8 +23,8 @@ def limits(result, metric, **keys):
 
 
 @MODELS
-def test_estimates_and_intervals_match_r(pima, model, prefix):
-    result, expected = pima
+def test_estimates_and_intervals_match_r(evaluated, model, prefix):
+    result, expected = evaluated
     keys = {
         "auc": ("auc", "auc_delong"),
         **{name: (name, name) for name in ("calibration_intercept", "calibration_slope")},
@@ -37,12 +37,13 @@ def test_estimates_and_intervals_match_r(pima, model, prefix):
     points |= {f"net_benefit_{t}": f"net_benefit_{t:.2f}".replace(".", "_") for t in THRESHOLDS}
     for metric, key in points.items():
         assert value(result, metric, model=model) == pytest.approx(expected[prefix + key], abs=1e-7)
-    assert [value(result, "auc", column, model=model) for column in ("n", "events")] == [332, 109]
+    for count in ("n", "events"):
+        assert value(result, "auc", count, model=model) == expected[count]
 
 
 @MODELS
-def test_calibration_statistics_match_r(pima, model, prefix):
-    result, expected = pima
+def test_calibration_statistics_match_r(evaluated, model, prefix):
+    result, expected = evaluated
     tests = result.tables["calibration_tests"].filter(model=model, subgroup="all").row(0, named=True)
     found = {
         "hosmer_lemeshow_statistic": tests["hosmer_lemeshow"],
@@ -55,16 +56,16 @@ def test_calibration_statistics_match_r(pima, model, prefix):
     assert found == pytest.approx({key: expected[prefix + key] for key in found}, abs=1e-6)
 
 
-def test_the_paired_difference_matches_proc(pima):
-    result, expected = pima
+def test_the_paired_difference_matches_proc(evaluated):
+    result, expected = evaluated
     row = result.tables["model_differences"].filter(metric="auc").row(0, named=True)
     assert (row["model"], row["minus"], row["method"]) == ("p", "p_other", "DeLong")
     wanted = [expected[f"delong_{key}"] for key in ("difference", "difference_low", "difference_high", "p_value")]
     assert [row[key] for key in ("difference", "low", "high", "p_value")] == pytest.approx(wanted, abs=1e-8)
 
 
-def test_subgroups_and_their_gap_match_r(pima):
-    result, expected = pima
+def test_subgroups_and_their_gap_match_r(evaluated):
+    result, expected = evaluated
     for i, level in enumerate(expected["subgroup_levels"]):
         keys = {"model": "p", "subgroup": f"subgroup={level}"}
         for metric, interval in (("auc", "auc_delong"), ("calibration_slope",) * 2, ("calibration_intercept",) * 2):

@@ -1,11 +1,10 @@
 import pytest
-from helpers import reference
 
 import clinfw
 
 
 @pytest.mark.parametrize("row", range(6))
-def test_binary_sizes_match_pmsampsize(row):
+def test_binary_sizes_match_pmsampsize(reference, row):
     table, expected = reference("sample_size", "binary.csv")
     settings = table.row(row, named=True)
     size, tolerance = clinfw.sample_size(**settings), 0.01 if settings["c_statistic"] else 1e-12
@@ -17,14 +16,20 @@ def test_binary_sizes_match_pmsampsize(row):
 
 
 @pytest.mark.parametrize("row", range(3))
-def test_survival_sizes_match_pmsampsize(row):
+def test_survival_sizes_match_pmsampsize(reference, row):
     table, expected = reference("sample_size", "survival.csv")
     settings = table.rename({"timepoint": "horizon", "mean_followup": "mean_follow_up"}).row(row, named=True)
     size = clinfw.sample_size(**settings)
     keys = "n", "events", "max_r2_cox_snell", "n_criterion_1", "n_criterion_2"
     wanted = [expected[f"survival_{key}"][row] for key in keys]
     assert [size.n, size.events, size.max_r2_cox_snell, *size.criteria.values()] == pytest.approx(wanted, rel=1e-12)
-    assert bool(size.notes) == (row == 1)  # 183 patients leave the overall risk uncertain by 0.08
+
+
+@pytest.mark.parametrize(("r2", "noted"), [(0.45, True), (0.1, False)])
+def test_a_note_says_when_the_size_leaves_the_overall_risk_imprecise(r2, noted):
+    # The risk by the horizon is uncertain by 0.08 with the first R2's 183 patients, and by 0.04 with the second's 850.
+    size = clinfw.sample_size(parameters=10, rate=0.14, horizon=5, mean_follow_up=3.08, r2_cox_snell=r2)
+    assert bool(size.notes) == noted
 
 
 def test_a_size_by_hand():

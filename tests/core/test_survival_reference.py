@@ -1,9 +1,9 @@
-"""Time-to-event metrics and the Cox model against R's survival, riskRegression, dcurves and glmnet."""
+"""Time-to-event metrics and the Cox model against R's survival, riskRegression and glmnet."""
 
 import numpy as np
 import polars as pl
 import pytest
-from helpers import make_problem, reference, shared, value
+from helpers import make_problem, value
 
 import clinfw
 from clinfw.plugins.metrics import AUC, Brier, IntegratedBrier
@@ -18,7 +18,7 @@ CASES = [
 
 
 @pytest.fixture(scope="module", params=CASES, ids=["daily", "monthly", "competing"])
-def case(request):
+def case(reference, request):
     name, table, prefix = request.param
     data, expected = reference(name, table)
     expected = {key.removeprefix(prefix): v for key, v in expected.items() if key.startswith(prefix)}
@@ -79,9 +79,9 @@ def test_net_benefit(case):
         assert row["treat_all"] == pytest.approx(expected[f"net_benefit_all_{key}"], abs=1e-8)
 
 
-def test_scores_over_time():
+def test_scores_over_time(reference):
     data, expected = reference("survival", "predictions.csv")
-    curve, times = 1 - pl.read_csv(shared("reference/survival/curves.csv")).to_numpy(), np.array(expected["grid_times"])
+    curve, times = 1 - reference.table("survival", "curves.csv").to_numpy(), np.array(expected["grid_times"])
     outcome = clinfw.Outcome.timed(data["time"].to_numpy(), data["event"].to_numpy(), times[-1])
     for metric, key in ((Brier(), "grid_brier"), (AUC(), "grid_auc")):
         scores = [metric.value(outcome.at(t), clinfw.Prediction(risk)) for t, risk in zip(times, curve.T, strict=True)]
@@ -90,7 +90,7 @@ def test_scores_over_time():
     assert score == pytest.approx(expected["integrated_brier"], abs=1e-8)
 
 
-def mgus():
+def cox_problem(reference):
     data, expected = reference("cox", "data.csv")
     outcome = clinfw.Outcome.timed(data["time"].to_numpy().astype(float), data["event"].to_numpy(), 120)
     return make_problem(data[expected["terms"]].to_numpy(), outcome), expected
@@ -98,8 +98,8 @@ def mgus():
 
 @pytest.mark.parametrize("backend", ["numpy", "jax"])
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
-def test_cox_matches_coxph(ties, backend):
-    problem, expected = mgus()
+def test_cox_matches_coxph(reference, ties, backend):
+    problem, expected = cox_problem(reference)
     model = Cox(penalty=0, ties=ties, backend=backend)
     fitted = model.fit(problem)
     np.testing.assert_allclose(fitted["causes"][0]["coef"], expected[f"{ties}_coef"], atol=1e-6)
@@ -110,16 +110,16 @@ def test_cox_matches_coxph(ties, backend):
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
 @pytest.mark.parametrize(("name", "l1_ratio"), [("ridge", 0), ("lasso", 1), ("elastic_net", 0.5)])
-def test_cox_matches_glmnet(ties, name, l1_ratio):
-    problem, expected = mgus()
+def test_cox_matches_glmnet(reference, ties, name, l1_ratio):
+    problem, expected = cox_problem(reference)
     models = [Cox(penalty=penalty, l1_ratio=l1_ratio, ties=ties) for penalty in (0.1, 0.03, 0.005)]
     for model, fitted in zip(models, Cox.fit_batch([(problem, models)])[0], strict=True):
         key = f"{name}_{ties}_coef_{model.penalty}".replace(".", "_")
         np.testing.assert_allclose(fitted["causes"][0]["coef"], expected[key], atol=1e-6)
 
 
-def test_cox_errors_match_coxph():
-    problem, expected = mgus()
+def test_cox_errors_match_coxph(reference):
+    problem, expected = cox_problem(reference)
     x, (time, cause, _) = np.vstack([np.ones(len(problem.x)), problem.x.T]), problem.outcome.follow_up
     coef = cox.regress(x, time, cause == 1, problem.weights[None])[0]
     errors = cox.errors(x, time, cause == 1, coef).covariance.diagonal() ** 0.5

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import reference, synthetic_spec, value
+from helpers import synthetic_spec, value
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
@@ -13,7 +13,7 @@ def fit(calibrator, y, risk):
     return calibrator.fit(clinfw.Outcome(np.asarray(y) == 1), np.asarray(risk, dtype=float), np.ones(len(y)))
 
 
-def test_platt_matches_r():
+def test_platt_matches_r(reference):
     data, expected = reference("binary", "predictions.csv")
     wanted = {"intercept": expected["calibration_joint_intercept"], "slope": expected["calibration_slope"]}
     assert fit(Platt(), data["y"], data["p"]) == pytest.approx(wanted, abs=1e-7)

@@ -5,14 +5,14 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
-from helpers import frame, reference, refusal, shared, synthetic_spec, table_spec, value
+from helpers import frame, refusal, shared, synthetic_spec, table_spec, value
 
 import clinfw
 
 PLAIN = [{"use": "logistic", "penalty": 0}]
 
 
-def test_optimism_correction_matches_rms():
+def test_optimism_correction_matches_rms(reference):
     data, expected = reference("logistic", "data.csv")
     spec = {"dataset": {"features": ["*"]}, "outcome": {"column": "y", "event": 1}, "models": PLAIN}
     # rms does not hold features to their training range.

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import draw, reference
+from helpers import draw
 from sklearn import metrics as peer
 
 import clinfw
@@ -22,7 +22,7 @@ def metric(name, **parameters):
         ("ici", "ici_spline"),
     ],
 )
-def test_matches_r(name, key, column, prefix):
+def test_matches_r(reference, name, key, column, prefix):
     data, expected = reference("binary", "predictions.csv")
     assert metric(name).score(data["y"], data[column]) == pytest.approx(expected[prefix + key], abs=1e-8)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import xgboost
-from helpers import draw, make_problem, reference
+from helpers import draw, make_problem
 
 import clinfw
 from clinfw.plugins.models import MLP, Logistic, XGBoost
@@ -11,7 +11,7 @@ from clinfw.plugins.models import MLP, Logistic, XGBoost
     ("parameters", "key"),
     [({"penalty": 0}, "glm_coef"), ({"penalty": 0.03, "l1_ratio": 0.5}, "elastic_net_coef_0_03")],
 )
-def test_a_run_gives_the_coefficients_of_r(parameters, key):
+def test_a_run_gives_the_coefficients_of_r(reference, parameters, key):
     data, expected = reference("logistic", "data.csv")
     spec = {"dataset": {"features": ["*"]}, "outcome": {"column": "y", "event": 1}}
     table = clinfw.run(spec | {"models": [{"use": "logistic", **parameters}]}, data=data).tables["coefficients"]

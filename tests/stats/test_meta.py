@@ -1,15 +1,23 @@
 import numpy as np
 import pytest
-from helpers import reference
 
 from clinfw.stats.meta import pool
 
 
-def test_matches_metafor():
-    data, expected = reference("meta", "estimates.csv")
+@pytest.mark.parametrize(
+    ("reference", "file", "prefix"),
+    [
+        ("synthetic", "estimates.csv", ""),
+        ("synthetic", "estimates_floored.csv", "floored_"),
+        ("real", "estimates.csv", ""),
+    ],
+    indirect=["reference"],
+)
+def test_matches_metafor(reference, file, prefix):
+    data, expected = reference("meta", file)
     fit = pool(data["estimate"].to_numpy(), data["se"].to_numpy())._asdict()
     names = {"estimate": "pooled", "se": "pooled_se", "low": "hartung_knapp_low", "high": "hartung_knapp_high"}
-    wanted = {name: expected[names.get(name, name)] for name in fit}
+    wanted = {name: expected[prefix + names.get(name, name)] for name in fit}
     assert fit.pop("i2") == pytest.approx(wanted.pop("i2"), rel=1e-5)  # a percentage
     assert fit == pytest.approx(wanted, abs=1e-6)
 

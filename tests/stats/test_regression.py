@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import draw, reference
+from helpers import draw
 from sklearn.linear_model import LogisticRegression
 
 from clinfw.stats import regression
@@ -25,7 +25,7 @@ def optimality_gap(x, y, l1_ratio, penalty, coef):
 
 @pytest.mark.parametrize("use_jax", [False, True])
 @pytest.mark.parametrize(("name", "l1_ratio"), [("ridge", 0), ("lasso", 1), ("elastic_net", 0.5)])
-def test_matches_glmnet(name, l1_ratio, use_jax):
+def test_matches_glmnet(reference, name, l1_ratio, use_jax):
     data, expected = reference("logistic", "data.csv")
     coef = solve(data.drop("y").to_numpy(), data["y"].to_numpy(), l1_ratio, [0.1, 0.03, 0.005], use_jax=use_jax)
     wanted = np.array([expected[f"{name}_coef_{key}"] for key in ("0_1", "0_03", "0_005")])

@@ -2,7 +2,7 @@ import attrs
 import numpy as np
 import polars as pl
 import pytest
-from helpers import fit_apply, frame, noise_auc, reference, refusal, shared, table_spec, unlabelled
+from helpers import fit_apply, frame, noise_auc, refusal, shared, table_spec, unlabelled
 
 import clinfw
 from clinfw.plugins.transforms import SelectStable
@@ -23,7 +23,7 @@ def write(folder, subjects="abc", **columns):
 
 @pytest.mark.parametrize("number", FORMS)
 @pytest.mark.parametrize("size", ["1", "k"])
-def test_icc_matches_psych(number, size):
+def test_icc_matches_psych(reference, number, size):
     ratings, expected = reference("icc", "ratings.csv")
     found = icc(ratings.drop("subject").to_numpy()[..., None], FORMS[number], size == "k")
     wanted = [expected[f"icc_{number}_{size}{end}"] for end in ("", "_low", "_high")]
