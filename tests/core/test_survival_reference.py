@@ -33,7 +33,8 @@ def case(reference, request):
         competing=[2] * competing,
         thresholds=[0.05, 0.1, 0.15] if competing else [0.1, 0.2, 0.3, 0.4, 0.5],
         metrics=["e50", "e90", "emax"],
-        spec={"intervals": {"draws": 50}},
+        # Up to 0.5, the decision curve has a point at each of the thresholds.
+        spec={"intervals": {"draws": 50}, "analyses": [{"use": "decision_curve", "max_threshold": 0.5}]},
     )
     assert not result.failures
     return result, expected
@@ -73,6 +74,7 @@ def test_net_benefit(case):
         key = f"{threshold:.2f}".replace(".", "_")
         assert value(result, f"net_benefit_{threshold:g}") == pytest.approx(expected[f"net_benefit_{key}"], abs=1e-8)
     shown = curve.filter(pl.col("threshold").is_in(result.study.plan.spec.options.thresholds))
+    assert len(shown) == len(result.study.plan.spec.options.thresholds)
     for row in shown.iter_rows(named=True):
         key = f"{row['threshold']:.2f}".replace(".", "_")
         assert row["net_benefit"] == pytest.approx(expected[f"net_benefit_{key}"], abs=1e-8)
