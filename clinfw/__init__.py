@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from clinfw.core.study import Study
     from clinfw.radiomics.extraction import extract
 
+    __version__: str
+
 # These load on first use, because most bring in polars, which listing plugins can do without.
 _LAZY = {
     "Cohort": "cohort",
@@ -125,6 +127,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("clinfw")
     if name not in _LAZY:
         raise AttributeError(f"module 'clinfw' has no attribute {name!r}")
     return getattr(import_module(f".{_LAZY[name]}", "clinfw.core"), name)

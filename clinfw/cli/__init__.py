@@ -4,9 +4,11 @@ import atexit
 import gc
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+import clinfw
 from clinfw import InputError
 from clinfw.cli.audit import audit
 from clinfw.cli.check import check
@@ -37,6 +39,21 @@ app.command()(sample_size)
 app.command()(extract)
 app.command()(list_plugins)
 app.command()(schema)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"clinfw {clinfw.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

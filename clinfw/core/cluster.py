@@ -16,7 +16,7 @@ from clinfw.core.contracts.data import Features
 from clinfw.core.contracts.plugin import Plugin
 from clinfw.core.engine import Developed, Task
 from clinfw.core.errors import InputError, cause, listing
-from clinfw.core.importing import one_import_at_a_time
+from clinfw.core.libraries import import_libraries, shared_settings
 from clinfw.core.storing.keys import plugin_sources, software
 from clinfw.stats.device import Choice, accelerator, on_device
 
@@ -105,16 +105,13 @@ def _load(content: bytes, shared: list[Any]) -> Any:
 
 def _plugins(task: Task) -> list[Plugin]:
     pipeline = task.developer.space.pipeline
-    steps = (step.plugin for one in (pipeline, *pipeline.members) for step in one.steps)
-    return [*steps, pipeline.objective, *task.developer.calibrators.values()]
+    return [*pipeline.plugins, pipeline.objective, *task.developer.calibrators.values()]
 
 
-@one_import_at_a_time()
 def _work(
     content: bytes, shared: list[Any], device: Choice, wanted: Mapping[str, str], code: Mapping[str, str]
 ) -> bytes:
     import cloudpickle
-    from threadpoolctl import threadpool_limits
 
     own = software()
     if unlike := [f"{name} {own.get(name)}, not {ours}" for name, ours in wanted.items() if own.get(name) != ours]:
@@ -126,8 +123,9 @@ def _work(
     for plugin in _plugins(task):
         if missing := plugin.missing_packages():
             raise InputError(f'A worker lacks {", ".join(missing)}, which the plugin "{plugin.name}" needs.')
-    threadpool_limits(1)  # as in a local run, and for good, because the worker's threads share the limit
-    with on_device(device):
+    import_libraries(task.developer.space.pipeline.imports())
+    import_libraries(module for calibrator in task.developer.calibrators.values() for module in calibrator.imports())
+    with shared_settings(), on_device(device):
         if device == "gpu" and not accelerator():
             raise InputError('A worker has no GPU, and this machine has. Set device = "cpu".')
         return cloudpickle.dumps(task())

@@ -77,6 +77,17 @@ class Pipeline:
         return self.members or (self,)
 
     @property
+    def plugins(self) -> list[Learner[Any]]:
+        """Of its own steps, then of its members'."""
+        return [step.plugin for pipeline in (self, *self.members) for step in pipeline.steps]
+
+    def imports(self) -> list[str]:
+        """The modules that tuning and fitting it will import."""
+        modules = [module for plugin in (*self.plugins, self.objective) for module in plugin.imports()]
+        searches = {pipeline.tuning.search for pipeline in (self, *self.members)}
+        return [*modules, "optuna"] if "optuna" in searches else modules
+
+    @property
     def gives_curves(self) -> bool:
         return any(leaf.learner.gives_curves for leaf in self.leaves)
 

@@ -1,6 +1,8 @@
 """A spec and its data, checked and split. Nothing has been fitted."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +20,7 @@ from clinfw.core.contracts.plugin import Plugin
 from clinfw.core.develop import Developer
 from clinfw.core.engine import Developed, Engine
 from clinfw.core.errors import InputError
+from clinfw.core.libraries import import_libraries
 from clinfw.core.parsing.spec_parser import SpecLike, parse_spec
 from clinfw.core.pipeline import Pipeline
 from clinfw.core.reading.external import load_external
@@ -98,7 +101,7 @@ class Plan:
             f'The calibrator "{k}" cannot be saved.' for k, one in self.spec.calibrators.items() if not one.savable
         ]
         for pipeline in self.spec.pipelines:
-            plugins = [step.plugin for one in (pipeline, *pipeline.members) for step in one.steps]
+            plugins = pipeline.plugins
             if unsavable := [plugin.name for plugin in plugins if not plugin.savable]:
                 notes.append(f'"{pipeline.model}" will be validated but not saved, because "{unsavable[0]}" cannot be.')
             elif holding := [one.name for one in (*plugins, *self.spec.calibrators.values()) if one.holds_rows]:
@@ -119,9 +122,17 @@ class Plan:
         """What the audit finds in the data."""
         return data_findings(self)
 
+    def workers(self, jobs: int | None) -> AbstractContextManager[Executor]:
+        """A pool of threads, for which all that the spec's plugins need has been imported."""
+        spec = self.spec
+        parts: list[Pipeline | Plugin] = [*spec.pipelines, *spec.calibrators.values(), *spec.metrics.values()]
+        parts += spec.analyses
+        import_libraries(module for part in parts for module in part.imports())
+        return worker_pool(jobs, self.cohort.features.values.nbytes)
+
     def fit(self, jobs: int | None = None) -> list[Developed]:
         """Develop every pipeline on every split, with no metrics or report."""
-        with on_device(self.spec.options.device), worker_pool(jobs, self.cohort.features.values.nbytes) as pool:
+        with on_device(self.spec.options.device), self.workers(jobs) as pool:
             return Engine(pool).develop(self.developers, self.splits)
 
 

@@ -29,7 +29,6 @@ from clinfw.core.selection import select
 from clinfw.core.storing import folder
 from clinfw.core.storing.tasks import TaskStore
 from clinfw.core.study import Study
-from clinfw.core.workers import worker_pool
 from clinfw.stats.device import on_device
 
 
@@ -92,7 +91,7 @@ def execute(
         _ = plan.findings  # now, so that no fault in the audit can lose the fits
         clock.lap("audit")
         progress.planned(plan)
-        pool = stack.enter_context(worker_pool(jobs, plan.cohort.features.values.nbytes))
+        pool = stack.enter_context(plan.workers(jobs))
         engine = Engine(cluster or pool, store)
         developed = engine.develop(plan.developers, plan.splits, progress.advanced)
         clock.lap("fitting")

@@ -1,6 +1,8 @@
 """Searches propose candidates in rounds, and are told their losses."""
 
 import itertools
+import logging
+import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +17,8 @@ from clinfw.core.pipeline import MAX_CANDIDATES, Candidate, Domain, Pipeline, Ra
 OPTUNA_ROUND = 5
 
 Search = Generator[list[Candidate], Sequence[float], None]
+
+_verbosity_lock = threading.Lock()
 
 
 @attrs.frozen(eq=False)
@@ -106,12 +110,9 @@ class Space:
         return self.candidate(values)
 
     def _optuna(self, seed: int) -> Search:
-        import optuna
+        study = _new_optuna_study(seed)
 
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, constant_liar=True))
-
-        def draw(trial: optuna.Trial) -> Candidate:
+        def draw(trial: Any) -> Candidate:
             return self._draw(lambda name, domain: _pick(domain, trial.suggest_float(name, 0, 1)))
 
         for left in range(self.pipeline.tuning.trials, 0, -OPTUNA_ROUND):
@@ -119,6 +120,20 @@ class Space:
             losses = yield [draw(trial) for trial in trials]
             for trial, loss in zip(trials, losses, strict=True):
                 study.tell(trial, loss)
+
+
+def _new_optuna_study(seed: int) -> Any:
+    """Made without Optuna's announcement, of which there would be one a split."""
+    import optuna
+
+    logger = logging.getLogger("optuna")
+    with _verbosity_lock:
+        level = logger.level
+        logger.setLevel(logging.WARNING)
+        try:
+            return optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, constant_liar=True))
+        finally:
+            logger.setLevel(level)
 
 
 def _pick(domain: Domain, share: float) -> Any:

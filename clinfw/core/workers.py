@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from clinfw.core.importing import one_import_at_a_time
+from clinfw.core.libraries import shared_settings
 from clinfw.stats.device import CHOICE, Choice
 
 T = TypeVar("T")
@@ -24,19 +24,19 @@ def worker_pool(jobs: int | None, matrix_bytes: int = 0) -> Iterator[Executor]:
 
     Each holds up to two copies of its part of the features. So by default a large cohort gets fewer than one a core.
     """
-    from threadpoolctl import threadpool_limits
-
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = jobs or min(cores or 1, 2 + SPARE_BYTES // (2 * matrix_bytes + 1))
 
     def begin(device: Choice) -> None:
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(1, "blas")  # MKL's limit is the thread's own, and ends with it
         _worker.pool = pool
         CHOICE.set(device)
 
     pool: Executor = ThreadPoolExecutor(jobs, "clinfw", begin, (CHOICE.get(),))
     try:
-        # BLAS splits its sums by its number of threads, which would make results depend on the machine.
-        with threadpool_limits(1), one_import_at_a_time():
+        with shared_settings():
             yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -26,6 +26,14 @@ def cloglog(risk: Array) -> Array:
     return np.log(-np.log1p(-np.clip(risk, RISK_MARGIN, 1 - RISK_MARGIN)))
 
 
+def linear_predictor(x: Array, coef: Array) -> Array:
+    """`coef @ x.T`. With one set of coefficients, equal rows get equal sums, and so stay tied in an AUC or a C.
+
+    BLAS rounds a row by its place in the matrix. It is kept for the many candidates of a search, where it is faster.
+    """
+    return coef @ x.T if coef.size > x.shape[1] else np.einsum("...c,rc->...r", coef, x)
+
+
 def ratio(top: Array | float, bottom: Array | float) -> Array:
     """Divide, giving NaN and no warning where the denominator is zero."""
     return top / np.where(bottom == 0, np.nan, bottom)

@@ -1,5 +1,6 @@
 """Where JAX and XGBoost compute."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from typing import Any, Literal
 
 Choice = Literal["auto", "cpu", "gpu"]
 CHOICE: ContextVar[Choice] = ContextVar("device", default="auto")
+PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 
 @contextmanager
@@ -29,7 +31,15 @@ def find_gpu() -> Any:
         return None
     import jax
 
-    return next((device for device in jax.devices() if device.platform == "gpu"), None)
+    # Otherwise JAX takes 75% of the card at once, and XGBoost needs it too. It reads this only as it starts.
+    unset = PREALLOCATE not in os.environ
+    os.environ.setdefault(PREALLOCATE, "false")
+    try:
+        devices = jax.devices()
+    finally:
+        if unset:
+            os.environ.pop(PREALLOCATE, None)
+    return next((device for device in devices if device.platform == "gpu"), None)
 
 
 def _gpu() -> Any:
@@ -52,6 +62,7 @@ def computing(double: bool) -> Iterator[None]:
     """JAX's settings, which are scoped to the thread. A GPU would otherwise multiply in 10-bit precision."""
     import jax
 
+    find_gpu()  # asking for any device starts them all
     device = _gpu() or jax.devices("cpu")[0]
     with jax.default_device(device), jax.enable_x64(double), jax.default_matmul_precision("highest"):
         yield

@@ -13,25 +13,32 @@ BLOCK_CELLS = 2**18
 def grow(
     x: Array, y: Array, weights: Iterable[Array], *, min_leaf: int, tried: int, random_cuts: bool, seed: int
 ) -> list[Any]:
-    """A Gini tree for each vector of `weights`, trying `tried` features at each split.
+    """A tree for each vector of `weights`, trying `tried` features at each split. Its values are shares of events.
 
-    scikit-learn's builder is called directly, because its estimators take longer to check a small table
-    than to grow a tree on it. The tests hold the trees to those of the estimators.
+    Squared error splits a binary outcome as Gini's index does, and spares each tree a classifier's checks of `y`.
     """
-    from sklearn.tree._criterion import Gini
-    from sklearn.tree._splitter import BestSplitter, RandomSplitter
-    from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeRegressor
 
-    x, y, classes = np.asfortranarray(x, np.float32), y.astype(float)[:, None], np.array([2], np.intp)
-    if not np.isfinite(x).all():  # the builder checks nothing
+    x, y = single_precision(x), y.astype(float)
+    tree = DecisionTreeRegressor(
+        splitter="random" if random_cuts else "best",
+        min_samples_leaf=min_leaf,
+        max_features=tried,
+        random_state=np.random.RandomState(seed),
+    )
+    # On a small table, checking takes longer than growing.
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        return [tree.fit(x, y, None if (counts == 1).all() else counts, check_input=False).tree_ for counts in weights]
+
+
+def single_precision(x: Array) -> Array:
+    """Features as trees are grown on them, column by column."""
+    with np.errstate(over="ignore"):
+        x = np.asfortranarray(x, np.float32)
+    if not np.isfinite(x).all():
         raise ValueError("trees need finite features, within the range of single precision.")
-    kind = RandomSplitter if random_cuts else BestSplitter
-    splitter = kind(Gini(1, classes), tried, min_leaf, 0.0, np.random.RandomState(seed), None)
-    builder, grown = DepthFirstTreeBuilder(splitter, 2 * min_leaf, min_leaf, 0.0, len(x), 0.0), []
-    for own in weights:
-        grown.append(Tree(x.shape[1], classes, 1))
-        builder.build(grown[-1], x, y, np.ascontiguousarray(own, float))
-    return grown
+    return x
 
 
 def flatten(trees: Sequence[Any], value: Callable[[Array], Array]) -> dict[str, Array]:

@@ -124,11 +124,6 @@ def test_early_stopping_is_switched_off(estimator, setting, monkeypatch):
         estimator.fit(X, Y)
 
 
-def test_hist_boosting_does_not_stop_early_on_a_large_cohort(monkeypatch):
-    monkeypatch.setattr(f"{HistGradientBoostingClassifier.__module__}.train_test_split", lambda *_, **__: 1 / 0)
-    assert len(models.HistBoosting(rounds=2).fit(make_problem(*draw(10_001, 2)))["learned"]["roots"]) == 2
-
-
 @pytest.mark.filterwarnings("error")
 def test_libsvms_own_probabilities_are_replaced():
     np.testing.assert_array_equal(risks(Wrapped(SVC(probability=True)), LESIONS), risks(Wrapped(SVC()), LESIONS))

@@ -1,3 +1,7 @@
+import builtins
+import sys
+import threading
+
 import attrs
 import numpy as np
 import pytest
@@ -5,7 +9,9 @@ from helpers import frame
 from metabric_files import study, write
 
 import clinfw
+from clinfw.core.libraries import ALWAYS_IMPORTED
 from clinfw.core.registry import Registry
+from clinfw.plugins.models import XGBoost
 
 # The extras, and what needs a side table or particular columns, have their own files.
 ELSEWHERE = ("netcal", "survival_forest", "lightgbm", "catboost", "umap", "select_stable", "plcom2012", "saved")
@@ -33,12 +39,39 @@ PARAMETERS = {
     "permutation": {"permutations": 5},
     **{name: {"threshold": 0.3} for name in ("sensitivity", "specificity", "ppv", "npv", "net_benefit")},
 }
+MEMBERS = [XGBoost]
+SKLEARN_BASE = ("sklearn", "sklearn.base", "sklearn.pipeline", "sklearn.utils.validation")
+
+
+@pytest.fixture
+def imports(monkeypatch):
+    """The libraries' modules that clinfw's functions import, each with whether a worker thread did so."""
+    seen, real_import = set(), builtins.__import__
+
+    def spy(name, globals=None, locals=None, fromlist=(), level=0):
+        module = real_import(name, globals, locals, fromlist, level)
+        in_function = globals is not locals and (globals or {}).get("__name__", "").startswith("clinfw.")
+        if in_function and name.partition(".")[0] not in {*sys.stdlib_module_names, "clinfw", "polars", "numpy"}:
+            submodules = [f"{name}.{part}" for part in fromlist or () if f"{name}.{part}" in sys.modules]
+            in_worker = threading.current_thread() is not threading.main_thread()
+            seen.update((imported, in_worker) for imported in submodules or [name] if imported != "threadpoolctl")
+        return module
+
+    monkeypatch.setattr(builtins, "__import__", spy)
+    return seen
 
 
 @pytest.mark.parametrize("entry", BUILT_IN, ids=lambda entry: f"{entry.kind}-{entry.name}")
-def test_every_built_in_keeps_its_contract(entry, tmp_path):
+def test_every_built_in_keeps_its_contract(entry, tmp_path, imports):
     local = {"path": write(tmp_path, study())} if entry.name == "metabric" else {}  # or it would download
     clinfw.check_plugin(entry.plugin, **PARAMETERS.get(entry.name, {}), **local)
+    # All that a worker may import has been imported before it starts. Data sets and figures stay on the main thread.
+    fitted = entry.kind in ("transform", "model", "calibrator")
+    plugins = [entry.plugin, *(MEMBERS if issubclass(entry.plugin, clinfw.Ensemble) else ())]
+    declared = {*ALWAYS_IMPORTED, *(module for plugin in plugins for module in plugin.requires)}
+    declared |= {module.partition(".")[0] for module in declared}
+    declared |= {*SKLEARN_BASE} if issubclass(entry.plugin, clinfw.SklearnModel) else set()
+    assert {module for module, in_worker in imports if fitted or in_worker} - declared == set()
 
 
 @pytest.mark.parametrize(

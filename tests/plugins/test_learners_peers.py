@@ -8,6 +8,7 @@ from helpers import draw, make_problem
 from sklearn import discriminant_analysis, ensemble, naive_bayes, neighbors, svm, tree
 
 from clinfw.plugins import models
+from clinfw.stats import trees
 from clinfw.stats.arrays import expit
 
 X, Y = draw(150, 6, correlation=0.3)
@@ -82,13 +83,23 @@ def test_decision_tree():
 
 @pytest.mark.parametrize(
     ("forest", "peer"),
-    [(models.RandomForest, tree.DecisionTreeClassifier), (models.ExtraTrees, tree.ExtraTreeClassifier)],
+    [(models.RandomForest, tree.DecisionTreeRegressor), (models.ExtraTrees, tree.ExtraTreeRegressor)],
 )
 def test_forests(forest, peer):
     model, state = forest(trees=20, min_leaf=2), np.random.RandomState(0)
     one = peer(min_samples_leaf=2, max_features="sqrt", random_state=state)
-    votes = sum(one.fit(X, Y, own).predict_proba(NEW.x)[:, 1] for own in model.tree_weights(PROBLEM))
+    votes = sum(one.fit(X, Y, own).predict(NEW.x) for own in model.tree_weights(PROBLEM))
     np.testing.assert_allclose(risks(model), (votes + 2 * RATE) / 22, atol=1e-6)
+
+
+@pytest.mark.parametrize("peer", [tree.DecisionTreeClassifier, tree.ExtraTreeClassifier])
+def test_the_trees_are_ginis_where_no_splits_tie(peer):
+    weights, random_cuts = np.random.default_rng(0).exponential(size=(10, 150)), peer is tree.ExtraTreeClassifier
+    grown = trees.grow(X, Y, weights, min_leaf=20, tried=2, random_cuts=random_cuts, seed=0)
+    forest = trees.flatten(grown, lambda leaves: leaves[:, 0, 0])
+    gini = peer(min_samples_leaf=20, max_features=2, random_state=np.random.RandomState(0))
+    expected = np.mean([gini.fit(X, Y, counts).predict_proba(NEW.x)[:, 1] for counts in weights], axis=0)
+    np.testing.assert_allclose(trees.average(forest, NEW.x, forest["values"]), expected, atol=1e-6)
 
 
 def test_a_random_forest_resamples_whole_patients():
@@ -105,6 +116,27 @@ def test_hist_boosting(bins, weights):
     model, problem = models.HistBoosting(rounds=20, max_depth=3, bins=bins), make_problem(X, Y, weights)
     x = np.r_[X, NEW.x]
     np.testing.assert_allclose(scores(model, problem, x), peer.decision_function(x.astype(np.float32)), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_hist_boosting_on_tied_values_at_any_depth(seed):
+    x, y = draw(600, 4, seed)
+    x = np.column_stack([x.round(seed % 2), np.ones(600)])
+    depth, l2, min_leaf = 1 + seed, seed % 3, 10 + 5 * seed
+    peer = ensemble.HistGradientBoostingClassifier(
+        max_iter=8, max_depth=depth, max_leaf_nodes=None, min_samples_leaf=min_leaf, l2_regularization=l2
+    ).fit(x.astype(np.float32), y)
+    model = models.HistBoosting(rounds=8, max_depth=depth, min_leaf=min_leaf, l2=l2)
+    expected = peer.decision_function(x.astype(np.float32))
+    np.testing.assert_allclose(scores(model, make_problem(x, y), x), expected, atol=1e-6)
+
+
+def test_hist_boosting_tries_a_share_of_the_features_at_each_split():
+    def first_features(share):
+        forest = models.HistBoosting(rounds=60, learning_rate=0.001, feature_share=share).fit_score(PROBLEM)
+        return set(forest["feature"][forest["roots"]])
+
+    assert (first_features(1), first_features(0.1)) == ({0}, set(range(6)))
 
 
 def test_adaboost():

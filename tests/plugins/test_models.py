@@ -4,7 +4,7 @@ import xgboost
 from helpers import draw, make_problem
 
 import clinfw
-from clinfw.plugins.models import MLP, Logistic, XGBoost
+from clinfw.plugins.models import LDA, MLP, LinearSVM, Logistic, XGBoost
 
 
 @pytest.mark.parametrize(
@@ -70,3 +70,11 @@ def test_staged_rounds_equal_separate_fits():
     for c, risk in zip(candidates, XGBoost.predict_batch(candidates, fitted, problem.features), strict=True):
         peer = xgboost.XGBClassifier(n_estimators=c.rounds, max_depth=c.max_depth, learning_rate=0.1, n_jobs=1)
         np.testing.assert_allclose(risk, peer.fit(x, y).predict_proba(x)[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [Logistic(), LDA(), LinearSVM()], ids=lambda model: model.name)
+def test_identical_patients_get_identical_risks(model):
+    for seed in range(12):
+        x, y = draw(101 + seed, 5 + seed, seed)
+        fitted = model.fit(make_problem(x, y))
+        assert len(set(model.predict(fitted, make_problem(x[[0] * len(x)], y).features))) == 1

@@ -1,5 +1,7 @@
 """JAX's CPU stands in for a GPU here, which tries the choosing. benchmarks/gpu.py tries a real one."""
 
+import os
+
 import jax
 import pytest
 from helpers import refusal, synthetic_spec
@@ -14,6 +16,16 @@ def test_asking_for_a_missing_gpu_is_an_error(monkeypatch):
     monkeypatch.setattr("clinfw.core.plan.find_gpu", lambda: None)
     assert "finds no GPU" in refusal(synthetic_spec(device="gpu"))
     assert 'expected one of "auto", "cpu", "gpu"' in refusal(synthetic_spec(device="cuda"))
+
+
+@pytest.mark.parametrize(("users", "seen_by_jax"), [(None, "false"), ("true", "true")])
+def test_jax_starts_without_taking_the_card_unless_the_user_says_so(monkeypatch, users, seen_by_jax):
+    name, seen = "XLA_PYTHON_CLIENT_PREALLOCATE", []
+    monkeypatch.setattr(os, "environ", {name: users} if users else {})
+    monkeypatch.setattr(device, "find_spec", lambda package: object())
+    monkeypatch.setattr(jax, "devices", lambda: seen.append(os.environ[name]) or [])
+    assert device.find_gpu.__wrapped__() is None
+    assert (seen, os.environ.get(name)) == ([seen_by_jax], users)
 
 
 def test_the_choice_reaches_every_thread_and_the_results_agree(monkeypatch):

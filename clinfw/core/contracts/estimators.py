@@ -1,6 +1,7 @@
 """The base of models that wrap a scikit-learn classifier or pipeline."""
 
 import inspect
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cache
@@ -14,6 +15,9 @@ from clinfw.core.contracts.learners import State
 from clinfw.core.contracts.scores import ScoreModel, patient_folds
 from clinfw.core.errors import FitError, listing
 from clinfw.stats.arrays import Array, distinct, logit
+
+# `estimator` often imports what `requires` does not list, and scikit-learn's imports fail when threads interleave them.
+_building = threading.RLock()
 
 
 @attrs.frozen(kw_only=True)
@@ -29,6 +33,9 @@ class SklearnModel(ScoreModel):
     # Whether to distrust `predict_proba`, and learn risks from held-out patients as for a classifier without it.
     calibrate: ClassVar[bool] = False
 
+    def imports(self) -> tuple[str, ...]:
+        return "sklearn.base", "sklearn.pipeline", "sklearn.utils.validation", *self.requires
+
     def estimator(self, problem: Problem) -> Any:
         """An unfitted classifier. `problem` is there for settings that depend on its size."""
         raise NotImplementedError(f"{self.name} has no `estimator`")
@@ -40,7 +47,8 @@ class SklearnModel(ScoreModel):
     def fit_score(self, problem: Problem) -> State:
         from sklearn.base import clone
 
-        estimator = clone(self.estimator(problem))
+        with _building:
+            estimator = clone(self.estimator(problem))
         routes = _weight_routes(estimator)
         if routes is None:
             problem = problem.unweighted()

@@ -19,7 +19,7 @@ class Plugin:
     kind: ClassVar[str]
     name: ClassVar[str]
     outcomes: ClassVar[tuple[Kind, ...]] = ("binary",)
-    # Modules that it imports when used. They are looked for, not imported, when plugins are listed.
+    # The modules that its methods import, in full, as "sklearn.svm". A run imports them before its threads start.
     requires: ClassVar[tuple[str, ...]] = ()
     _defined_at: ClassVar[float]  # a source file that is newer than this is not the code that runs
 
@@ -32,8 +32,16 @@ class Plugin:
         return " ".join(inspect.cleandoc(cls.__doc__ or "").split("\n\n")[0].split())
 
     @classmethod
+    def packages(cls) -> list[str]:
+        return list(dict.fromkeys(module.partition(".")[0] for module in cls.requires))
+
+    @classmethod
     def missing_packages(cls) -> list[str]:
-        return [module for module in cls.requires if find_spec(module.partition(".")[0]) is None]
+        return [package for package in cls.packages() if find_spec(package) is None]
+
+    def imports(self) -> tuple[str, ...]:
+        """Those of `requires` that its settings need."""
+        return self.requires
 
     @classmethod
     def overrides(cls, method: str) -> bool:

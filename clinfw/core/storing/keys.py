@@ -89,7 +89,7 @@ def plugin_sources(plugins: Iterable[Plugin]) -> dict[str, str]:
 
 def _code(plugin: type[Plugin]) -> list[Any]:
     """A plugin that is being written changes while its version does not, so its source stands for it."""
-    found = (find_spec(module.partition(".")[0]) for module in plugin.requires)
+    found = map(find_spec, plugin.packages())
     installed = [Path(spec.origin).stat().st_mtime_ns for spec in found if spec and spec.origin and spec.has_location]
     if "<locals>" in plugin.__qualname__:
         raise NotPlainError(f"{plugin.name} was made by a function, whose variables it may read")

@@ -33,6 +33,8 @@ class Link(NamedTuple):
     spread: Callable[[float], float]  # the derivative of `backward`, at the metric's value
 
 
+Poolable = dict[str, tuple[float, float] | None]  # a site's estimates and standard errors, by metric
+
 LINKS = {
     "auc": Link(AUC(), "AUC", logit, expit, lambda value: value * (1 - value)),
     "oe_ratio": Link(OERatio(), "Observed / expected", np.log, np.exp, lambda value: value),
@@ -53,7 +55,8 @@ class Sites(Analysis):
         sets = [s for s in study.plotted if s.set != "apparent" and s.cohort.site and len(_sites(s)) > 1]
         if not sets:
             return None
-        results = list(study.executor.map(partial(_by_site, study), sets))
+        each = zip(sets, list(study.executor.map(partial(_by_site, study), sets)), strict=True)
+        results = [(rows, _pooled(scored, measured)) for scored, (rows, measured) in each]
         raw = [(scored, result) for scored, result in zip(sets, results, strict=True) if scored.calibrator == RAW]
         raw.sort(key=lambda pair: selected_first(pair[0]))
         figures = [
@@ -96,7 +99,7 @@ def _sites(scored: "Scored") -> dict[str, Any]:
     return {names[code]: codes == code for code in np.unique(codes[scored.repeats[0].rows])}
 
 
-def _by_site(study: "Study", scored: "Scored") -> tuple[list[Row], list[Row]]:
+def _by_site(study: "Study", scored: "Scored") -> tuple[list[Row], list[Poolable]]:
     from clinfw.core.evaluation import measure
 
     rows, measured, metrics = [], [], {name: link.metric for name, link in LINKS.items()}
@@ -106,13 +109,17 @@ def _by_site(study: "Study", scored: "Scored") -> tuple[list[Row], list[Row]]:
         found = measure(scored, metrics, study.plan.spec, members)
         rows += estimate_rows(scored.key | {"site": site, "n": len(event), "events": int(event.sum())}, found)
         measured.append({name: _on_pooling_scale(LINKS[name], one) for name, one in found.items()})
+    return rows, measured
+
+
+def _pooled(scored: "Scored", measured: list[Poolable]) -> list[Row]:
     pooled = []
     for name, link in LINKS.items():
         if len(usable := [pair for site in measured if (pair := site[name])]) > 1:
             fit = meta.pool(*np.array(usable).T)
             ends = dict(zip(fit._fields[:5], link.backward(np.array(fit[:5])).tolist(), strict=True))
             pooled.append(scored.key | {"metric": name, "sites": len(usable)} | ends | {"tau2": fit.tau2, "i2": fit.i2})
-    return rows, pooled
+    return pooled
 
 
 def _on_pooling_scale(link: Link, measured: "Measured") -> tuple[float, float] | None:

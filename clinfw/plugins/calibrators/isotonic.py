@@ -21,6 +21,7 @@ class Isotonic(Calibrator[State]):
     """
 
     name = "isotonic"
+    requires = ("scipy.optimize",)
 
     def fit(self, outcome: Outcome, risk: Array, weights: Array) -> State:
         from scipy.optimize import isotonic_regression

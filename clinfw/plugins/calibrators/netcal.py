@@ -28,7 +28,7 @@ class Netcal(Calibrator[Any]):
     """netcal's methods for binary outcomes, from the extra `netcal`. `bins` is for histogram binning."""
 
     name = "netcal"
-    requires = ("netcal",)
+    requires = ("netcal.binning", "netcal.scaling")
     savable = False
     method: Literal["bbq", "enir", "histogram_binning", "isotonic", "beta", "logistic", "temperature"]
     bins: int = attrs.field(default=10, validator=within(1, 1000))

@@ -4,7 +4,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from clinfw import Problem, State
+from clinfw import Problem, SklearnModel, State
 from clinfw.plugins.models.boosting import share
 from clinfw.plugins.models.staged import Staged
 from clinfw.stats import trees
@@ -12,7 +12,7 @@ from clinfw.stats.arrays import Array
 
 
 @attrs.frozen(kw_only=True)
-class AdaBoost(Staged):
+class AdaBoost(Staged, SklearnModel):
     """Discrete AdaBoost, read as an additive model of the log-odds (Friedman, Hastie and Tibshirani, 2000).
 
     The library's `predict_proba` averages the votes, which holds every risk between 0.12 and 0.88.
@@ -20,6 +20,7 @@ class AdaBoost(Staged):
     """
 
     name = "adaboost"
+    requires = ("sklearn.ensemble", "sklearn.tree")
 
     max_depth: int = attrs.field(default=1, validator=attrs.fields(Staged).max_depth.validator)
     learning_rate: float = attrs.field(default=0.5, validator=share)

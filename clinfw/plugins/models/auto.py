@@ -19,7 +19,7 @@ class Auto(Stack):
     """
 
     name = "auto"
-    requires = ("sklearn", "xgboost")
+    requires = ("sklearn.tree", "xgboost")
 
     def portfolio(self, kind: Kind) -> Sequence[Mapping[str, Any]]:
         binary, ranks = kind == "binary", "normal_scores"

@@ -17,6 +17,7 @@ class NaiveBayes(SklearnModel):
     """
 
     name = "naive_bayes"
+    requires = ("sklearn.naive_bayes",)
     savable = calibrate = True
 
     smoothing: float = attrs.field(default=0.1, validator=positive)

@@ -6,7 +6,7 @@ import numpy as np
 
 from clinfw import Features, HazardModel, Linear, Problem, State
 from clinfw.plugins.models.penalised import SEPARATED, SHRUNK, Penalised, solve
-from clinfw.stats.arrays import Array
+from clinfw.stats.arrays import Array, linear_predictor
 from clinfw.stats.cox import hazard_at, log_baseline
 from clinfw.stats.regression import Regression
 from clinfw.stats.wald import cox_information
@@ -53,7 +53,7 @@ class Cox(Penalised, HazardModel):
     @classmethod
     def hazards(cls, candidates: Sequence[Self], fitted: Sequence[State], features: Features, times: Array) -> Array:
         coef, baseline = (np.array([fit[key] for fit in fitted]) for key in ("coef", "baseline"))
-        return hazard_at(times, fitted[0]["knots"], baseline, coef @ features.values.T)
+        return hazard_at(times, fitted[0]["knots"], baseline, linear_predictor(features.values, coef))
 
     def linear(self, fitted: State) -> Linear:
         own = fitted["causes"][0]

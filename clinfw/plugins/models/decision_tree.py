@@ -17,6 +17,7 @@ class DecisionTree(SklearnModel):
     """One classification tree with Gini splits. Each leaf's risk is drawn a little towards the overall rate."""
 
     name = "decision_tree"
+    requires = ("sklearn.tree",)
     savable = True
 
     max_depth: int = attrs.field(default=3, validator=within(1, 100))

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from clinfw import Linear, Problem, ScoreModel, State, within
-from clinfw.stats.arrays import Array
+from clinfw.stats.arrays import Array, linear_predictor
 from clinfw.stats.smoothing import tamed
 from clinfw.stats.spectrum import principal_axes
 
@@ -62,7 +62,7 @@ class LDA(_Discriminant):
         return {"coef": coef, "centre": means.mean(axis=0)}
 
     def score(self, learned: State, x: Array) -> Array:
-        return (x - learned["centre"]) @ learned["coef"]
+        return linear_predictor(x - learned["centre"], learned["coef"])
 
     def linear(self, fitted: State) -> Linear:
         coef = fitted["slope"] * fitted["learned"]["coef"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from clinfw import Ensemble, Features, Problem, State, positive, within
 from clinfw.core.contracts.outcome import Kind
-from clinfw.stats.arrays import Array, expit, logit
+from clinfw.stats.arrays import Array, expit, linear_predictor, logit
 from clinfw.stats.binomial import SharedBinomial
 from clinfw.stats.newton import solve_path
 
@@ -66,7 +66,7 @@ class Stack(Ensemble[State]):
             used[1 + coef[1:].argmin()] = False
 
     def predict(self, fitted: State, features: Features) -> Array:
-        return expit(fitted["coef"][0] + _logits(features) @ fitted["coef"][1:])
+        return expit(fitted["coef"][0] + linear_predictor(_logits(features), fitted["coef"][1:]))
 
     def tables(self, fitted: State) -> Mapping[str, State]:
         return {"ensemble_weights": {"member": ["(intercept)", *fitted["members"]], "weight": fitted["coef"]}}

@@ -17,7 +17,7 @@ from clinfw.stats.smoothing import smoothed
 
 @attrs.frozen(kw_only=True)
 class _Forest(Model[State]):
-    requires = ("sklearn",)
+    requires = ("sklearn.tree",)
     takes_weights = True
     random_cuts: ClassVar[bool]
 
@@ -63,7 +63,7 @@ class _Forest(Model[State]):
             seed=problem.seed,
         )
         rate = float(np.average(problem.y, weights=problem.weights))
-        return trees.flatten(grown, lambda leaves: leaves[:, 0, 1]) | {"rate": rate}
+        return trees.flatten(grown, lambda leaves: leaves[:, 0, 0]) | {"rate": rate}
 
     def predict(self, fitted: State, features: Features) -> Array:
         share = trees.average(fitted, features.values, fitted["values"])

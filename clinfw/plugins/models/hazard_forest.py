@@ -20,7 +20,7 @@ class HazardForest(HazardModel):
     """
 
     name = "hazard_forest"
-    requires = ("sklearn",)
+    requires = ("sklearn.tree",)
     takes_weights = True
 
     trees: int = attrs.field(default=200, validator=within(1, 10_000))
@@ -45,7 +45,7 @@ class HazardForest(HazardModel):
         settings = {"min_leaf": self.min_leaf, "tried": tried, "seed": problem.seed}
         grown = trees.grow(problem.x[rows], seen, [weights] * self.trees, random_cuts=True, **settings)
         kept = {"knots": knots[knots <= horizon], "baseline": baseline[:, knots <= horizon]}
-        return trees.flatten(grown, lambda leaves: leaves[:, 0, 1]) | kept
+        return trees.flatten(grown, lambda leaves: leaves[:, 0, 0]) | kept
 
     def hazard(self, fitted: State, features: Features, times: Array) -> Array:
         share = smoothed(trees.average(fitted, features.values, fitted["values"]), len(fitted["roots"]), 0.5)

@@ -7,7 +7,7 @@ import numpy as np
 from clinfw import Features, Linear, Model, Problem, State, positive, within
 from clinfw.plugins.models.minibatch import default_batch_size, loss_curves, train_all, watched_rows
 from clinfw.plugins.models.penalised import SEPARATED, SHRUNK, Penalised, solve
-from clinfw.stats.arrays import Array, expit
+from clinfw.stats.arrays import Array, expit, linear_predictor
 from clinfw.stats.device import accelerator
 from clinfw.stats.training import Training
 from clinfw.stats.wald import logistic_information
@@ -44,6 +44,9 @@ class Logistic(Penalised, Model[State]):
     def device(self) -> str:
         return super().device() if self.solver == "newton" else accelerator() or "cpu"
 
+    def imports(self) -> tuple[str, ...]:
+        return super().imports() if self.solver == "newton" else self.requires
+
     @classmethod
     def fit_batch(cls, jobs: Sequence[tuple[Problem, Sequence[Self]]]) -> list[list[State]]:
         fits = _by_newton(jobs) | _by_sgd(jobs)
@@ -55,7 +58,7 @@ class Logistic(Penalised, Model[State]):
     @classmethod
     def predict_batch(cls, candidates: Sequence[Self], fitted: Sequence[State], features: Features) -> Array:
         coef = np.array([fit["coef"] for fit in fitted])
-        return expit(coef[:, :1] + coef[:, 1:] @ features.values.T)
+        return expit(coef[:, :1] + linear_predictor(features.values, coef[:, 1:]))
 
     def predict(self, fitted: State, features: Features) -> Array:
         return self.predict_batch([self], [fitted], features)[0]

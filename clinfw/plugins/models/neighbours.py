@@ -19,7 +19,7 @@ class KNN(Model[State]):
 
     name = "knn"
     holds_rows = True
-    requires = ("sklearn",)
+    requires = ("sklearn.neighbors",)
     takes_weights = True
 
     neighbours: int = attrs.field(default=15, validator=within(1))

@@ -1,11 +1,13 @@
 """LightGBM and CatBoost. Neither is given a validation set, so neither stops early."""
 
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from clinfw import Explained, Problem, Shap, State
+from clinfw import Explained, Problem, Shap, SklearnModel, State
 from clinfw.plugins.models.boosting import share
 from clinfw.plugins.models.staged import Binned, LeafWise
 from clinfw.stats.arrays import Array
@@ -16,7 +18,7 @@ def _with_booster(fitted: State, booster: Any) -> State:
 
 
 @attrs.frozen(kw_only=True)
-class LightGBM(LeafWise):
+class LightGBM(LeafWise, SklearnModel):
     """LightGBM's gradient-boosted trees, from the extra `lightgbm`."""
 
     name = "lightgbm"
@@ -67,7 +69,7 @@ class LightGBM(LeafWise):
 
 
 @attrs.frozen(kw_only=True)
-class CatBoost(Binned):
+class CatBoost(Binned, SklearnModel):
     """CatBoost's gradient-boosted symmetric trees, from the extra `catboost`."""
 
     name = "catboost"
@@ -108,8 +110,10 @@ class CatBoost(Binned):
         return Shap.of_booster(stage.get_feature_importance(pool, type="ShapValues", thread_count=1))
 
     def save(self, fitted: State) -> State:
-        # What `save_model` writes, without the file.
-        return _with_booster(fitted, bytes(fitted["learned"]["booster"]._serialize_model()))
+        with tempfile.TemporaryDirectory() as folder:  # CatBoost saves only to a file
+            path = Path(folder, "model.cbm")
+            fitted["learned"]["booster"].save_model(str(path))
+            return _with_booster(fitted, path.read_bytes())
 
     def load(self, state: State) -> State:
         from catboost import CatBoostClassifier

@@ -33,6 +33,9 @@ class Penalised:
     def device(self) -> str:
         return "cpu" if self.backend == "numpy" else accelerator() or "cpu"
 
+    def imports(self) -> tuple[str, ...]:
+        return ("jax",) if self.backend == "jax" else ()  # on a GPU, finding the card has imported it
+
     def penalties(self, rows: int, columns: int, steepest: float, steps: int = 20) -> list[float]:
         """A default search. `steepest` is about the largest gradient that a standardised feature has at 0."""
         if self.penalty_unit == "noise":

@@ -1,11 +1,11 @@
-"""What boosters behind scikit-learn's interface share. Candidates that differ only in `rounds` are one fit."""
+"""What the boosters other than XGBoost share. Candidates that differ only in `rounds` are one fit."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import attrs
 
-from clinfw import Explained, Problem, Shap, SklearnModel, State, within
+from clinfw import Explained, Problem, ScoreModel, Shap, State, within
 from clinfw.core.contracts.explaining import LOG_ODDS
 from clinfw.plugins.models.boosting import Trees, share
 from clinfw.plugins.models.tree_shap import forest_shap
@@ -14,10 +14,10 @@ from clinfw.stats.arrays import Array
 
 
 @attrs.frozen(kw_only=True)
-class Staged(SklearnModel):
+class Staged(ScoreModel):
     """Its `score` is a log-odds, from the first `self.rounds` of a fit that may hold more."""
 
-    savable = True
+    savable = takes_weights = True
 
     rounds: int = attrs.field(default=100, validator=within(1, 100_000))
     max_depth: int = attrs.field(default=2, validator=within(1, 16))
@@ -34,6 +34,9 @@ class Staged(SklearnModel):
         longest = dict(sorted(zip(stems, candidates, strict=True), key=lambda pair: pair[1].rounds))
         fits = {stem: candidate.fit(problem) for stem, candidate in longest.items()}
         return [fits[stem] for stem in stems]
+
+    def gives_log_odds(self, learned: State) -> bool:
+        return True
 
     def total(self, forest: State, x: Array) -> Array:
         """The sum over this stage's trees, for those kept as plain arrays."""

@@ -22,7 +22,7 @@ class SurvivalForest(HazardModel):
     """
 
     name = "survival_forest"
-    requires = ("sksurv",)
+    requires = ("sksurv.ensemble",)
 
     trees: int = attrs.field(default=100, validator=within(1, 10_000))
     min_leaf: int = attrs.field(default=15, validator=within(1))

@@ -8,7 +8,7 @@ import numpy as np
 
 from clinfw import Linear, Problem, SklearnModel, State, positive, within
 from clinfw.plugins.models.limits import refuse_above
-from clinfw.stats.arrays import Array
+from clinfw.stats.arrays import Array, linear_predictor
 
 BLOCK_CELLS = 2**20
 
@@ -18,6 +18,7 @@ class LinearSVM(SklearnModel):
     """A linear support vector machine. It minimises the mean squared hinge loss plus penalty / 2 * sum(b^2)."""
 
     name = "linear_svm"
+    requires = ("sklearn.svm",)
     savable = True
 
     penalty: float = attrs.field(default=0.1, validator=positive)
@@ -36,7 +37,7 @@ class LinearSVM(SklearnModel):
         return {"coef": estimator.coef_[0], "offset": float(estimator.intercept_[0])}
 
     def score(self, learned: State, x: Array) -> Array:
-        return x @ learned["coef"] + learned["offset"]
+        return linear_predictor(x, learned["coef"]) + learned["offset"]
 
     def linear(self, fitted: State) -> Linear:
         slope, learned = fitted["slope"], fitted["learned"]
@@ -51,6 +52,7 @@ class RBFSVM(SklearnModel):
     """
 
     name = "rbf_svm"
+    requires = ("sklearn.svm", "sklearn.metrics.pairwise")
     holds_rows = True
     savable = True
 

@@ -56,6 +56,7 @@ class KMeans(Phenotypes):
     """Adds 0/1 columns for k-means clusters, bar the largest. A row joins the cluster with the nearest centre."""
 
     name = "kmeans"
+    requires = ("sklearn.cluster",)
 
     def describe(self, problem: Problem) -> State:
         from sklearn import cluster
@@ -72,6 +73,7 @@ class Hierarchical(Phenotypes):
     """
 
     name = "hierarchical"
+    requires = ("scipy.cluster.hierarchy",)
 
     def describe(self, problem: Problem) -> State:
         from scipy.cluster.hierarchy import fcluster, ward
@@ -99,6 +101,7 @@ class GaussianMixture(Phenotypes):
     """
 
     name = "gaussian_mixture"
+    requires = ("sklearn.mixture",)
     variance_floor: float = attrs.field(default=0.01, validator=positive)
 
     def describe(self, problem: Problem) -> State:

@@ -45,6 +45,7 @@ class SelectUncorrelated(Selector):
     """
 
     name = "select_uncorrelated"
+    requires = ("scipy.stats",)
     outcomes = ANY_OUTCOME
     supervised = False
 

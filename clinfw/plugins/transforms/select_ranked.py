@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
-from typing import Any, Self, cast, get_args
+from typing import Any, ClassVar, Self, cast, get_args
 
 import attrs
 
@@ -79,6 +79,7 @@ class SelectMutualInformation(Ranked):
     """
 
     name = "select_mutual_information"
+    requires = ("scipy.stats",)
 
 
 @attrs.frozen(kw_only=True)
@@ -89,6 +90,7 @@ class SelectForest(Ranked):
     """
 
     name = "select_forest"
+    requires: ClassVar[tuple[str, ...]] = ("sklearn.ensemble",)
     trees: int = attrs.field(default=200, validator=within(1, 10_000))
 
     def ranking(self) -> tuple[Method, int]:
@@ -103,6 +105,7 @@ class Select(SelectForest):
     """
 
     name = "select"
+    requires = ("scipy.stats", "sklearn.ensemble")
     method: Method = "univariate"
 
     def ranking(self) -> tuple[Method, int]:

@@ -17,7 +17,7 @@ class UMAP(Transform[Any]):
     """
 
     name = "umap"
-    requires = ("umap",)
+    requires = ("umap", "sklearn.neighbors")
     outcomes = ANY_OUTCOME
     supervised = False
     savable = False  # the fit holds every training row

@@ -70,7 +70,7 @@ def test_forests_of_any_shape(seed, monkeypatch):
     x[:, 4] = x[:, 4] > 0
     weights = [*rng.poisson(1, (3, 80)), 1 * y]  # the last tree is one leaf
     grown = trees.grow(x, y, weights, min_leaf=1 + seed, tried=3, random_cuts=bool(seed % 2), seed=seed)
-    forest = trees.flatten(grown, lambda leaves: leaves[:, 0, 1])
+    forest = trees.flatten(grown, lambda leaves: leaves[:, 0, 0])
     # So few background rows that some nodes get none, and columns that come and go together.
     rows, background, players = draw(7, 5, 99)[0], x[:25], np.array([[0, 1, 2, 3, 4], [0, 1, 0, 2, 1]][seed % 2])
     monkeypatch.setattr(shapley, "BLOCK_CELLS", [2**16, 100][seed // 3])

@@ -1,7 +1,6 @@
 """The methods' sentences on how the risks were judged."""
 
 from collections.abc import Iterator
-from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING
 
 import attrs
@@ -10,7 +9,7 @@ import polars as pl
 from clinfw.core.contracts.data import APPARENT, CORRECTED
 from clinfw.core.errors import count
 from clinfw.core.evaluation import POOLED_FOLDS, WITHIN_SITE
-from clinfw.core.versions import library_versions, versions
+from clinfw.core.versions import library_versions, versions, versions_of
 from clinfw.plugins.analyses.write_up.modelling import parts
 from clinfw.plugins.analyses.write_up.wording import by_text, described, has_results, quoted, series, term, value_text
 
@@ -23,7 +22,6 @@ TOLD = (
     *("development", "training", "equations"),
 )
 TRAINING = " with training variance"
-DISTRIBUTIONS = {"sklearn": "scikit-learn", "sksurv": "scikit-survival", "umap": "umap-learn"}
 
 
 def validation(study: "Study") -> Iterator[str]:
@@ -133,12 +131,7 @@ def further(study: "Study") -> Iterator[str]:
 def software(study: "Study") -> Iterator[str]:
     found, spec = versions(), study.plan.spec
     plugins = [*(step for part in parts(study) for step in part.chosen.plugins), *spec.calibrators.values()]
-    for module in (module.partition(".")[0] for plugin in plugins for module in plugin.requires):
-        name = DISTRIBUTIONS.get(module, module)
-        try:
-            found[name] = found.get(name) or version(name)
-        except PackageNotFoundError:  # a third party's module need not share its package's name
-            continue
+    found |= versions_of(dict.fromkeys(package for plugin in plugins for package in plugin.packages()))
     others = (f"{name} {number}" for name, number in found.items() if name not in ("clinfw", "python"))
     yield (
         f"The analysis ran in clinfw {found['clinfw']} on Python {library_versions()['python']}, with the random seed "

@@ -48,7 +48,7 @@ TERMS = {
         "decision_tree": "a classification tree",
         "random_forest": "a random forest",
         "extra_trees": "extremely randomised trees",
-        "hist_boosting": "gradient-boosted trees (scikit-learn)",
+        "hist_boosting": "histogram-based gradient-boosted trees",
         "adaboost": "AdaBoost",
         "lightgbm": "gradient-boosted trees (LightGBM)",
         "catboost": "gradient-boosted trees (CatBoost)",
