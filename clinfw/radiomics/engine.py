@@ -15,7 +15,7 @@ from clinfw.stats.arrays import Array
 
 BINS = 32
 HIGHEST_SUV = 1000  # above any real uptake, and below a lesion's activity in Bq/ml
-LIBRARIES = ("clinfw", "numpy", "scipy", "SimpleITK", "highdicom", "pydicom", "scikit-image", "PyWavelets")
+LIBRARIES = ("clinfw", "numpy", "scipy", "SimpleITK", "pydicom", "imagecodecs", "scikit-image", "PyWavelets")
 
 
 class Defaults(NamedTuple):

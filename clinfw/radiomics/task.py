@@ -16,10 +16,10 @@ import attrs
 from clinfw.core.errors import FitError, InputError, cause
 from clinfw.core.storing.files import replace
 from clinfw.radiomics.cases import Case
-from clinfw.radiomics.dicom import files_in
 from clinfw.radiomics.engine import Engine
+from clinfw.radiomics.series import files_in
 
-FORMAT_VERSION = 1  # raise it when a change to this package could change a feature
+FORMAT_VERSION = 2  # raise it when a change to this package could change a feature
 
 
 @attrs.frozen(kw_only=True)
@@ -85,4 +85,6 @@ def _warnings() -> Iterator[list[str]]:
             yield said
     finally:
         logging.root.removeHandler(handler)
-    said += dict.fromkeys([*(str(one.message) for one in caught), *(one.getMessage() for one in handler.buffer)])
+    warned = [str(warning.message) for warning in caught]
+    logged = [record.getMessage() for record in handler.buffer]
+    said += dict.fromkeys([*warned, *logged])

@@ -35,6 +35,26 @@ class Volume:
         return f"{size} voxels of {spacing} mm from ({', '.join(f'{x:.5g}' for x in self.affine[:3, 3])})"
 
 
+def plane_affine(position: Sequence[float], orientation: Sequence[float], spacing: Sequence[float]) -> Array:
+    """The grid that starts at a DICOM plane. `spacing` is between slices, between rows and between columns."""
+    across, down = np.array(orientation, float).reshape(2, 3)
+    axes = np.column_stack([np.cross(across, down), down, across])
+    lengths = np.linalg.norm(axes, axis=0)  # rounding leaves them a little off 1
+    if not (lengths.all() and min(spacing) > 0):
+        raise InputError("a DICOM header gives an orientation or a pixel spacing that is impossible.")
+    affine = np.eye(4)
+    affine[:3, :3] = axes / lengths * np.array(spacing, float)
+    affine[:3, 3] = position
+    return affine
+
+
+def shear(axes: Array, shape: Sequence[int]) -> float:
+    """How far, in voxels, one axis strays along another over the whole grid. `axes` has a step in each column."""
+    products = axes.T @ axes
+    stray_per_step = products / np.diag(products)[:, None] - np.eye(3)
+    return float(np.abs(stray_per_step * (np.array(shape) - 1)).max())
+
+
 def choose(regions: Sequence[str], label: str | None) -> int:
     """The place of the region that the label names. Only a lone region needs no label."""
     found = [i for i, name in enumerate(regions) if label in (None, name)]
@@ -57,7 +77,14 @@ def labelled(mask: Volume, label: str | None) -> Volume:
 
 
 def on_grid(mask: Volume, image: Volume) -> Array:
-    """The mask in the image's grid. It may be cropped or have its axes turned, but is never interpolated."""
+    """The mask in the image's grid."""
+    placed = np.zeros(image.voxels.shape, bool)
+    placed[indices_on_grid(mask, image)] = True
+    return placed
+
+
+def indices_on_grid(mask: Volume, image: Volume) -> tuple[Array, ...]:
+    """The image's voxels in the mask. That may be cropped or have its axes turned, but is never interpolated."""
     shape = np.array(mask.voxels.shape)
     corners = np.array(list(itertools.product(*((0, n - 1) for n in shape))))
     exact = image.indices(mask.positions(corners))
@@ -71,9 +98,7 @@ def on_grid(mask: Volume, image: Volume) -> Array:
             f"the mask ({mask.describe()}) is not on the grid of the image ({image.describe()}): their size, "
             "spacing, origin or direction differ. If they belong together, resample the mask to the image."
         )
-    placed = np.zeros(image.voxels.shape, bool)
-    placed[tuple(np.round(image.indices(mask.positions(np.argwhere(mask.voxels)))).astype(int).T)] = True
-    return placed
+    return tuple(np.round(image.indices(mask.positions(np.argwhere(mask.voxels)))).astype(int).T)
 
 
 def around(region: Array, spacing: Array, margin: float) -> tuple[slice, ...]:
