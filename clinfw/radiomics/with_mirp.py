@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from clinfw.core.errors import InputError, cause
+from clinfw.core.errors import FitError, InputError, cause
 from clinfw.core.parsing.params import Checker
 from clinfw.core.parsing.spec_parser import read_toml
 from clinfw.radiomics.engine import BINS, Defaults, Engine
@@ -24,7 +24,7 @@ UNAVAILABLE = {"adc_conversion", "suv_conversion_type", "pet_autocorrect_adminis
 @attrs.frozen
 class Mirp(Engine):
     name = "mirp"
-    requires = ("mirp", "SimpleITK", "highdicom")
+    requires = ("mirp", "SimpleITK", "imagecodecs")
     advice = 'It comes with the extra "radiomics": pip install "clinfw[radiomics]".'
 
     @staticmethod
@@ -56,8 +56,6 @@ class Mirp(Engine):
 
     def features(self, image: Volume, region: Array) -> dict[str, float]:
         import mirp
-        from mirp._images.generic_image import GenericImage
-        from mirp._masks.base_mask import BaseMask
 
         box = around(region, image.spacing, self.settings[MARGIN]) if MARGIN in self.settings else (slice(None),)
         # Single precision, as MIRP itself reads images.
@@ -65,24 +63,41 @@ class Mirp(Engine):
         if self.resamples and region[1:-1, 1:-1, 1:-1].sum() < region.sum():
             # MIRP's resampling cuts a mask at the centres of the outermost voxels: half of the IBSI phantom is lost.
             voxels, region = np.pad(voxels, 1, "edge"), np.pad(region, 1)
-        grid = {
-            "sample_name": "case",
-            "image_dimensions": region.shape,
-            "image_spacing": tuple(image.spacing.tolist()),
-            # The two share one grid, and no feature depends on where that lies in the scanner.
-            "image_origin": (0.0, 0.0, 0.0),
-            "image_orientation": np.eye(3),
-        }
-        warnings.filterwarnings("ignore", "No lower bound of the intensity range")  # the manual gives these bounds
-        tables = mirp.extract_features(
-            image=GenericImage(image_data=voxels, image_modality=self.modality or "generic", **grid).promote(),
-            mask=BaseMask(roi_name="region", image_data=region, **grid),
-            settings=_parsed(self.settings),
-        )
+        native_image, native_mask = _native(voxels, region, tuple(image.spacing.tolist()), self.modality)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No lower bound of the intensity range")  # the manual gives these bounds
+            tables = mirp.extract_features(image=native_image, mask=native_mask, settings=_parsed(self.settings))
         if len(tables) > 1 or (tables[0] is not None and len(tables[0]) > 1):
             raise InputError("the settings give several rows for one case. Extract each variant to its own table.")
         row = {} if tables[0] is None else tables[0].iloc[0].to_dict()
         return {PREFIX + name: value for name, value in row.items() if not name.startswith(("sample_", "image_"))}
+
+
+def _native(voxels: Array, region: Array, spacing: tuple[float, ...], modality: str | None) -> tuple[Any, Any]:
+    """MIRP's "native" image and mask. Its other way in for a voxel size, a file, loads all of ITK in each process.
+
+    They start at the origin, because no feature depends on where the grid lies in the scanner.
+    """
+    import mirp
+
+    [([image], [mask])] = mirp.extract_images(
+        image=voxels, mask=region, sample_name="case", image_modality=modality, image_export_format="native"
+    )
+    changes = [
+        (image, "image_spacing", spacing),  # an array is taken to have voxels of 1 mm
+        (mask.roi, "image_spacing", spacing),
+        (mask, "roi_intensity", None),  # these two are copied anew from `roi`
+        (mask, "roi_morphology", None),
+        # Marks of the pass above. They would enter the seed of MIRP's sampling, as for Moran's I.
+        (image, "translation", None),
+        (image, "rotation_angle", None),
+        (mask.roi, "modality", None),
+    ]
+    for native, attribute, value in changes:
+        if not hasattr(native, attribute):  # setting it would do nothing, and the features could be wrong
+            raise FitError(f"this version of MIRP has no `{attribute}`. Upgrade clinfw, or install MIRP 2.7.")
+        setattr(native, attribute, value)
+    return image, mask
 
 
 def _parsed(settings: Any) -> Any:
