@@ -16,7 +16,7 @@ from clinfw.core.errors import InputError, count, listing, suggest
 from clinfw.radiomics.cases import Case, read_cases, refuse
 from clinfw.radiomics.engine import Engine
 from clinfw.radiomics.output import Output
-from clinfw.radiomics.processes import each_done
+from clinfw.radiomics.processes import Workers
 from clinfw.radiomics.task import FORMAT_VERSION, Done, do_case
 from clinfw.radiomics.with_mirp import Mirp
 from clinfw.radiomics.with_pyradiomics import Pyradiomics
@@ -66,13 +66,14 @@ def extract(
     path, output = Path(cases).expanduser(), Output(Path(out).expanduser())
     listed, carried = read_cases(path)
     kind = ENGINES[engine] if isinstance(engine, str) else engine
-    chosen = kind.configured(None if settings is None else Path(settings).expanduser(), modality, spacing)
-    output.claim()
+    configure = partial(kind.configured, None if settings is None else Path(settings).expanduser(), modality, spacing)
 
     finished: dict[str, Done] = {}
-    work = partial(do_case, engine=chosen, cache=output.cache.absolute())
-    with closing(each_done(work, listed, jobs or cpu_count())) as results:
-        for case, done in results:
+    with closing(Workers()) as workers:
+        chosen = configure() if settings is None else workers.call(configure)  # only a file needs the library
+        output.claim()
+        work = partial(do_case, engine=chosen, cache=output.cache.absolute())
+        for case, done in workers.each_done(work, listed, jobs or cpu_count()):
             finished[case.id] = done
             if progress:
                 progress(len(finished), len(listed), case.id, done.failure)

@@ -1,12 +1,15 @@
-"""Runs cases in processes of their own, so that a crash in a library's C code costs one case."""
+"""Runs the imaging libraries in processes of their own.
+
+A crash in their C code then costs one case, and the global settings that they change are not the caller's.
+"""
 
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from typing import Any
+from typing import Any, TypeVar
 
 from clinfw.radiomics.cases import Case
 from clinfw.radiomics.task import Done
@@ -17,30 +20,51 @@ ONE_THREAD = dict.fromkeys(
 )
 CRASHED = "its process crashed. If memory ran out, use fewer jobs."
 
+T = TypeVar("T")
 
-def each_done(work: Callable[[Case], Done], cases: Sequence[Case], jobs: int) -> Generator[tuple[Case, Done]]:
-    """The cases as they finish. Each job has a pool of one, because a crash fails everything in its pool."""
-    waiting = list(reversed(cases))
-    running: dict[Future[Done], tuple[Case, Any]] = {}
-    idle: list[Any] = []
-    try:
-        while waiting or running:
-            while waiting and len(running) < jobs:
-                case, pool = waiting.pop(), idle.pop() if idle else _pool()
-                running[pool.submit(work, case)] = case, pool
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                case, pool = running.pop(future)
+
+class Workers:
+    """Each job has a pool of one process, because a crash fails everything in its pool."""
+
+    def __init__(self) -> None:
+        self._idle: list[Any] = []
+        self._running: dict[Future[Any], Any] = {}
+
+    def call(self, function: Callable[[], T]) -> T:
+        """Run the function in a process that goes on to do cases, so that its imports are not wasted."""
+        future = self._submit(function)
+        result = future.result()
+        self._idle.append(self._running.pop(future))
+        return result
+
+    def each_done(self, work: Callable[[Case], Done], cases: Sequence[Case], jobs: int) -> Iterator[tuple[Case, Done]]:
+        """The cases as they finish."""
+        waiting = list(reversed(cases))
+        begun: dict[Future[Done], Case] = {}
+        while waiting or begun:
+            while waiting and len(begun) < jobs:
+                case = waiting.pop()
+                begun[self._submit(work, case)] = case
+            for future in wait(begun, return_when=FIRST_COMPLETED).done:
+                case, pool = begun.pop(future), self._running.pop(future)
                 if isinstance(future.exception(), BrokenExecutor):
                     pool.shutdown()
                     yield case, Done(failure=CRASHED)
                 else:
-                    idle.append(pool)
+                    self._idle.append(pool)
                     yield case, future.result()
-    finally:
-        for _, pool in running.values():
+
+    def close(self) -> None:
+        for pool in self._running.values():
             pool.shutdown(kill_workers=True)
-        for pool in idle:
+        for pool in self._idle:
             pool.shutdown()
+
+    def _submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        pool = self._idle.pop() if self._idle else _pool()
+        future = pool.submit(function, *arguments)
+        self._running[future] = pool
+        return future
 
 
 def _pool() -> Any:

@@ -53,11 +53,13 @@ class Pyradiomics(Engine):
         return super().read(attrs.evolve(case, label=None if label is None else str(label)))
 
     def features(self, image: Volume, region: Array) -> dict[str, float]:
+        import radiomics
         import SimpleITK
 
+        radiomics.setVerbosity(logging.CRITICAL)  # its warnings are kept with each case instead
         pair = [SimpleITK.GetImageFromArray(voxels) for voxels in (image.voxels, region.astype(np.uint8))]
-        for one in pair:
-            one.SetSpacing(image.spacing[::-1].tolist())
+        for itk_image in pair:
+            itk_image.SetSpacing(image.spacing[::-1].tolist())
         values = _extractor(self.settings).execute(*pair, label=1)
         return {name: value for name, value in values.items() if not name.startswith("diagnostics_")}
 
@@ -65,5 +67,4 @@ class Pyradiomics(Engine):
 def _extractor(settings: Any) -> Any:
     import radiomics.featureextractor
 
-    radiomics.handler.setLevel(logging.CRITICAL)  # its warnings are kept with each case instead
     return radiomics.featureextractor.RadiomicsFeatureExtractor(dict(settings))
