@@ -36,15 +36,15 @@ def read_cases(path: Path) -> tuple[list[Case], pl.DataFrame]:
     if "label" not in frame.columns:
         frame = frame.with_columns(label=pl.lit(""))
     refuse(finder.problems, path.name)
-    own = pl.DataFrame(
+    listed = pl.DataFrame(
         [(id_text if name in ("id", "label") else as_text)(frame[name]) for name in (*REQUIRED, "label")]
     )
-    refuse(list(_problems(own, path.parent)), path.name)
+    refuse(list(_problems(listed, path.parent)), path.name)
     cases = [
         Case(id, _resolve(image, path.parent), _resolve(mask, path.parent), label or None)
-        for id, image, mask, label in own.iter_rows()
+        for id, image, mask, label in listed.iter_rows()
     ]
-    return cases, own.select("id").hstack(_with_points(frame.drop(own.columns), source.separator))
+    return cases, listed.select("id").hstack(_with_points(frame.drop(listed.columns), source.separator))
 
 
 def refuse(problems: list[str], source: str, *after: str) -> None:
@@ -58,17 +58,17 @@ def _resolve(name: str, folder: Path) -> Path:
     return folder.absolute() / os.path.expanduser(name)
 
 
-def _problems(own: pl.DataFrame, folder: Path) -> Iterator[str]:
-    ids = own["id"]
+def _problems(listed: pl.DataFrame, folder: Path) -> Iterator[str]:
+    ids = listed["id"]
     blank = ids.str.to_lowercase().is_in([*ABSENT, *DOUBTFUL])
-    if own.is_empty():
+    if listed.is_empty():
         yield "it lists no case."
     if twice := ids.filter(ids.is_duplicated() & ~blank).unique(maintain_order=True).to_list():
         yield (
             f"id: more than one row has {listing(twice)}. Give each lesion or scan its own id, and name the patient "
             "in a further column."
         )
-    for i, row in enumerate(own.iter_rows(named=True)):
+    for i, row in enumerate(listed.iter_rows(named=True)):
         for name in REQUIRED:
             if blank[i] if name == "id" else not row[name]:
                 yield f"data row {i + 1}: the {name} is blank."

@@ -135,9 +135,9 @@ def test_mirp_matches_the_baseline_of_pyradiomics_where_they_define_a_feature_al
     found = {re.sub(r"_(d1|3d|fbs|2000).*", "", name): v for name, v in extract(tmp_path, BRAIN, settings).items()}
     expected = baseline()
     ours = {
-        f"original_{kind}_{name}": found[f"mirp_{family}_{own}"]
+        f"original_{kind}_{name}": found[f"mirp_{family}_{mirp_name}"]
         for (kind, family), pairs in NAMES.items()
-        for name, own in (pair.split("=") for pair in pairs.split())
+        for name, mirp_name in (pair.split("=") for pair in pairs.split())
     }
     ours["original_firstorder_Kurtosis"] += 3  # IBSI takes the excess
     for name in ("Major", "Minor", "Least"):  # MIRP's covariance of the 4,137 voxels divides by n - 1
