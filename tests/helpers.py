@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from functools import cache
 from pathlib import Path
 
@@ -162,6 +163,17 @@ def load_refusal(spec, data=None):
 
 def command(*arguments, python=sys.executable, **options):
     return subprocess.run([python, "-m", "clinfw", *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def edit_index(model_file, target, old, new, times=-1):
+    """Copy a saved model as someone would who unzips it, edits index.json, and zips it again."""
+    with zipfile.ZipFile(model_file) as archive:
+        entries = {name: archive.read(name) for name in sorted(archive.namelist(), reverse=True)}
+    assert old.encode() in entries["index.json"]
+    entries["index.json"] = entries["index.json"].replace(old.encode(), new.encode(), times)
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, content in entries.items():
+            archive.writestr(name, content)
 
 
 def findings(spec, code, data=None):

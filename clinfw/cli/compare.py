@@ -6,6 +6,7 @@ import typer
 from typer import Option
 
 import clinfw
+from clinfw.cli.evaluate import Encoding
 
 
 def compare(
@@ -25,6 +26,7 @@ def compare(
     ] = "corrected",
     decimal: Annotated[str | None, Option(help='"." or ",", where the file does not show which.')] = None,
     sheet: Annotated[str | None, Option(help="The workbook's sheet, if several have the score.")] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Compare pipelines by a mixed model of their scores in each fold."""
     method: Any = inference  # `compare` checks it
@@ -39,6 +41,7 @@ def compare(
         inference=method,
         decimal=decimal,
         sheet=sheet,
+        encoding=encoding,
     )
     for note in result.notes:
         print(f"Note        {note}")

@@ -7,6 +7,7 @@ from typer import Option
 import clinfw
 
 Several = list[str] | None
+Encoding = Annotated[str | None, Option(help='Of a file that is not in UTF-8 or Windows-1252, as "cp1251".')]
 
 
 def evaluate(
@@ -29,6 +30,7 @@ def evaluate(
     blank_ids: Annotated[str, Option(help='"separate" takes each blank id for a different patient.')] = "error",
     decimal: Annotated[str | None, Option(help='"." or ",", where the file does not show which.')] = None,
     sheet: Annotated[str | None, Option(help="The workbook's sheet, if several have the outcome.")] = None,
+    encoding: Encoding = None,
     jobs: Annotated[int | None, Option(min=1, help="Tasks at a time.  [default: the number of cores]")] = None,
 ) -> None:
     """Validate risks that were made elsewhere."""
@@ -52,7 +54,7 @@ def evaluate(
             thresholds=threshold or (),
             rule=rule,
             metrics=metric or (),
-            spec={"dataset": {"blank_ids": blank_ids, "decimal": decimal, "sheet": sheet}},
+            spec={"dataset": {"blank_ids": blank_ids, "decimal": decimal, "sheet": sheet, "encoding": encoding}},
             jobs=jobs,
             progress=terminal,
         )

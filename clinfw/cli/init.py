@@ -9,7 +9,7 @@ from typer import Option
 
 import clinfw
 from clinfw.cli.check import print_plan
-from clinfw.cli.evaluate import Several
+from clinfw.cli.evaluate import Encoding, Several
 from clinfw.core.errors import count, listing
 
 MOST_REASONS = 12
@@ -28,6 +28,7 @@ def init(
     drop_levels: Annotated[Several, Option(help="A value of the outcome whose rows are left out.")] = None,
     id: Annotated[str | None, Option(help="The patient's column.  [default: one that looks like it]")] = None,
     sheet: Annotated[str | None, Option(help="The workbook's sheet, if several have the outcome.")] = None,
+    encoding: Encoding = None,
     out: Annotated[Path, Option(help="The spec to write. It must not exist.")] = Path("spec.toml"),
 ) -> None:
     """Read a table, and write a spec to start from."""
@@ -42,6 +43,7 @@ def init(
         drop_levels=drop_levels or (),
         id=id,
         sheet=sheet,
+        encoding=encoding,
         out=out,
         ask=(lambda levels: _ask(outcome, levels, time is not None))
         if sys.stdin.isatty() and sys.stdout.isatty()

@@ -5,6 +5,7 @@ import typer
 from typer import Option
 
 import clinfw
+from clinfw.cli.evaluate import Encoding
 from clinfw.core.errors import count
 
 MOST_NOTES = 20
@@ -18,6 +19,7 @@ def predict(
     calibrator: Annotated[str | None, Option(help="Whose risks go in `risk`.  [default: none]")] = None,
     id: Annotated[str | None, Option(help="The id's column.  [default: as in the spec]")] = None,
     sheet: Annotated[str | None, Option(help="Of a workbook that has several.")] = None,
+    encoding: Encoding = None,
     decimal: Annotated[
         str | None, Option(help='"." or ",", where the file does not show which.  [default: as in the spec]')
     ] = None,
@@ -26,7 +28,7 @@ def predict(
     """Score new patients with a saved model."""
     loaded = clinfw.load_model(run, model, calibrator=calibrator)
     table, cautions, notes = clinfw.predict(
-        loaded, file, out=out, id=id, sheet=sheet, decimal=decimal, codes=codes or ()
+        loaded, file, out=out, id=id, sheet=sheet, encoding=encoding, decimal=decimal, codes=codes or ()
     )
     about = loaded.about
     raw = " Its risks are raw; see --calibrator." if loaded.pipeline.calibrators and loaded.calibrator == "none" else ""

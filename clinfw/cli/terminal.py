@@ -75,6 +75,8 @@ class Terminal(Progress):
                 print(f"Not saved   {name}: {final.note}")
         if result.reused_fits:
             print(f"Resumed     {count(result.reused_fits, 'fit')} came from an earlier run in this folder.")
+        if result.earlier_run:
+            print(f"Kept        The earlier run had models that this one lacks. It is now in {result.earlier_run}")
         print(f"Report      {result.folder / 'report.html'}", flush=True)
         for failure in result.failures:
             print(failure, file=sys.stderr)

@@ -19,7 +19,7 @@ from clinfw.core.splits import split_table
 from clinfw.core.storing.files import digest
 from clinfw.core.storing.folder import RECORD, Identity, identity
 from clinfw.core.study import Study
-from clinfw.core.versions import FORMAT_VERSION, versions
+from clinfw.core.versions import RUN_FORMAT, versions
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -36,6 +36,7 @@ class Result:
     sections: Sequence[Section]
     timings: Mapping[str, float]
     folder: Path | None
+    earlier_run: Path | None = None  # where the run that was in the folder is kept, if this one lacks any of its models
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -83,7 +84,8 @@ class Result:
         return {name: final.model for name, final in self.study.finals.items()}
 
     def __repr__(self) -> str:
-        return f"<Result of {self.study.plan.spec.name}: {len(self.study.developed)} pipelines, folder {self.folder}>"
+        places = f"folder {self.folder}" + (f", the earlier run in {self.earlier_run}" if self.earlier_run else "")
+        return f"<Result of {self.study.plan.spec.name}: {len(self.study.developed)} pipelines, {places}>"
 
     def _repr_html_(self) -> str | None:
         return self.study.plan.spec.report.preview(self.study, self.sections)
@@ -162,5 +164,5 @@ def table_files(tables: Mapping[str, pl.DataFrame]) -> dict[str, bytes]:
 def with_record(files: Mapping[str, bytes], owner: Identity, details: Mapping[str, Any]) -> dict[str, bytes]:
     """The files, and the record by which a later run knows them for its own."""
     hashes = {name: digest(files[name]) for name in sorted(files)}
-    record = {"format_version": FORMAT_VERSION, **owner._asdict(), **details, "files": hashes}
+    record = {"format_version": RUN_FORMAT, **owner._asdict(), **details, "files": hashes}
     return {RECORD: json.dumps(record, indent=1, ensure_ascii=False).encode(), **files}

@@ -106,7 +106,7 @@ def execute(
         clock.lap("writing up")
         result = Result(study=study, sections=study.ordered_sections, timings=clock.laps, folder=target)
         if target is not None:
-            folder.write(target, plan, result.files())
+            result = attrs.evolve(result, earlier_run=folder.write(target, plan, result.files()))
             store.prune()
     return result
 

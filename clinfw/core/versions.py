@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, packages_distributions, ver
 
 from clinfw.core.registry import Registry
 
-FORMAT_VERSION = 1  # of run folders and saved models
+RUN_FORMAT, MODEL_FORMAT = 1, 2  # the versions that are written
 LIBRARIES = ("numpy", "scipy", "polars", "jax", "jaxlib", "optax", "sklearn", "xgboost", "optuna")
 # Searching all distributions for a module is slow, so the names that are known to differ are tried first.
 DISTRIBUTIONS = {"sklearn": "scikit-learn", "sksurv": "scikit-survival", "umap": "umap-learn"}

@@ -31,7 +31,9 @@ def linear_predictor(x: Array, coef: Array) -> Array:
 
     BLAS rounds a row by its place in the matrix. It is kept for the many candidates of a search, where it is faster.
     """
-    return coef @ x.T if coef.size > x.shape[1] else np.einsum("...c,rc->...r", coef, x)
+    if coef.ndim > 1 and len(coef) > 1:
+        return coef @ x.T
+    return np.einsum("c,rc->r", coef.reshape(x.shape[1]), x).reshape(*coef.shape[:-1], len(x))
 
 
 def ratio(top: Array | float, bottom: Array | float) -> Array:

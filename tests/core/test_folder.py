@@ -1,8 +1,9 @@
 import json
 
+import attrs
 import polars as pl
 import pytest
-from helpers import frame, table_spec
+from helpers import command, frame, table_spec
 
 import clinfw
 
@@ -41,6 +42,73 @@ def test_a_rerun_replaces_its_own_files_and_no_others(tmp_path):
     clinfw.run(table_spec(models=[{"use": "logistic", "penalty": 1}]), tmp_path, data=frame())
     assert (tmp_path / "tables/mine.csv").read_text() == "mine"
     assert not (tmp_path / "tables/trials.csv").exists()
+
+
+def files_in(folder):
+    record = json.loads((folder / "run.json").read_bytes())
+    return {name: (folder / name).read_bytes() for name in ["run.json", *record["files"]]}
+
+
+@attrs.frozen
+class Failing(clinfw.Model):
+    name = "failing"
+    simple = True
+
+    def fit(self, problem):
+        raise MemoryError
+
+
+QUICK = {"validation": {"use": "holdout"}, "baseline": False}
+RIDGE = {"use": "logistic", "label": "mine", "penalty": 1}
+
+
+@pytest.mark.parametrize(
+    "models",
+    [[{"use": "failing", "label": "mine"}], ["lda"], [RIDGE | {"penalty": 2}]],
+    ids=["failed", "left out", "other settings"],
+)
+def test_a_rerun_keeps_the_run_whose_model_it_does_not_repeat(tmp_path, models):
+    clinfw.run(table_spec(models=[RIDGE], **QUICK), tmp_path, data=frame())
+    before, risks = files_in(tmp_path), clinfw.predict(tmp_path, frame()).table
+    rerun = clinfw.run(table_spec(models=models, **QUICK), tmp_path, data=frame(), plugins=[Failing])
+    assert rerun.earlier_run == tmp_path / "earlier/1"
+    assert files_in(rerun.earlier_run) == before
+    assert clinfw.predict(rerun.earlier_run, frame()).table.equals(risks)
+
+
+def test_earlier_runs_pile_up_only_when_a_model_would_be_lost(tmp_path):
+    def run(*models):
+        return clinfw.run(table_spec(models=list(models), **QUICK), tmp_path, data=frame()).earlier_run
+
+    assert [run(RIDGE), run(RIDGE), run(RIDGE, "lda")] == [None] * 3
+    (tmp_path / "earlier/1").mkdir(parents=True)
+    (tmp_path / "earlier/1/notes.txt").write_text("mine")
+    assert [run("lda"), run(RIDGE), run("lda")] == [tmp_path / f"earlier/{number}" for number in (2, 3, 4)]
+    assert clinfw.load_model(tmp_path / "earlier/2", "mine").name == "mine"
+    assert (tmp_path / "earlier/1/notes.txt").read_text() == "mine"
+
+
+def test_a_run_that_cannot_keep_the_earlier_one_leaves_it_in_place(tmp_path, monkeypatch):
+    def full_disk(*paths):
+        raise OSError(28, "No space left on device")
+
+    clinfw.run(table_spec(models=[RIDGE], **QUICK), tmp_path, data=frame())
+    before = files_in(tmp_path)
+    monkeypatch.setattr("shutil.copy2", full_disk)
+    with pytest.raises(clinfw.InputError, match="No space left"):
+        clinfw.run(table_spec(models=["lda"], **QUICK), tmp_path, data=frame())
+    assert files_in(tmp_path) == before
+
+
+def test_the_command_says_where_the_earlier_run_is(tmp_path):
+    spec = 'baseline = false\nmodels = ["{}"]\n[dataset]\nuse = "synthetic"\npatients = 80\ncolumns = 4'
+    (tmp_path / "s.toml").write_text(spec.format("lda"))
+    clinfw.run(tmp_path / "s.toml", tmp_path / "out", quick=True)
+    (tmp_path / "s.toml").write_text(spec.format("logistic"))
+    assert (
+        str(tmp_path / "out/earlier/1")
+        in command("run", tmp_path / "s.toml", "--quick", "--out", tmp_path / "out").stdout
+    )
 
 
 def test_another_study_is_never_overwritten(tmp_path):

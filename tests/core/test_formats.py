@@ -5,6 +5,7 @@ import gzip
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyreadstat
@@ -13,6 +14,7 @@ import xlsxwriter
 from helpers import cohort_of, command, frame, load_refusal, table_spec
 
 import clinfw
+from clinfw.core.reading import statistical_process
 from clinfw.core.reading.reader import read_table
 
 DATA = frame(60).with_columns(pl.col("a").round(6), pl.col("b").round(6), pl.col("c").round(6))
@@ -114,7 +116,7 @@ def test_a_header_that_claims_a_vast_size_is_refused(tmp_path):
     whole = path.read_bytes()
     # Where SPSS keeps the number of rows, and the size of a record that the library would try to hold.
     for at in (80, whole.index(b"\x07\0\0\0\x0d\0\0\0") + 8):
-        path.write_bytes(whole[:at] + b"\xff\xff\xff\x7f" + whole[at + 4 :])
+        path.write_bytes(whole[:at] + b"\xff\xff\xff\x3f" + whole[at + 4 :])
         assert "t.sav" in load_refusal(table_spec({"path": path}))
 
 
@@ -258,3 +260,56 @@ def test_what_cannot_be_read_says_why(tmp_path, name, content, message):
 def test_a_zip_of_several_files_is_refused(tmp_path):
     path = zipped(tmp_path / "t.zip", {"a.csv": DATA.write_csv(), "b.csv": DATA.write_csv()})
     assert 'holds "a.csv", "b.csv"' in load_refusal(table_spec({"path": path}))
+
+
+def with_formulas(path, values):
+    """As xlsxwriter saves them. With no value it stores 0, and asks the spreadsheet to calculate."""
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("notes").write("A1", "=TODAY()")
+        sheet = book.add_worksheet("data & more")
+        sheet.write_row(0, 0, ["status", "dose"])
+        for row, value in enumerate(values, 1):
+            sheet.write(row, 0, "dead")
+            sheet.write_formula(row, 1, "=1+1", None, *([] if value is None else [value]))
+    return path
+
+
+def test_a_formula_gives_its_saved_value(tmp_path):
+    path = with_formulas(tmp_path / "t.xlsx", [2.5, 0, "#DIV/0!"])
+    assert read_table(path, "status").frame["dose"].to_list() == [2.5, 0, None]
+
+
+def test_a_formula_whose_result_is_empty_text_is_missing(tmp_path):
+    with zipfile.ZipFile(with_formulas(tmp_path / "t.xlsx", [2.5, "blank"])) as archive:
+        members = {name: archive.read(name).replace(b"<v>blank</v>", b"<v></v>") for name in archive.namelist()}
+    assert read_table(zipped(tmp_path / "t.xlsx", members), "status").frame["dose"].to_list() in (
+        [2.5, None],
+        ["2.5", ""],
+    )
+
+
+def test_a_formula_that_was_never_calculated_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["status", "dose"], ["dead", 1], ["alive", "=B2*2"]):
+        book.active.append(row)
+    book.save(tmp_path / "empty.xlsx")
+    for path, cell in [(tmp_path / "empty.xlsx", "B3"), (with_formulas(tmp_path / "zero.xlsx", [None] * 3), "B2")]:
+        with pytest.raises(clinfw.InputError, match=f"the cell {cell} holds a formula with no saved value"):
+            read_table(path, "status")
+
+
+def test_the_long_strings_of_stata_119(tmp_path):
+    notes = ["a" * 3000, "б" * 10, "c" * 3000]  # noqa: RUF001
+    table = pd.DataFrame({"n": [1, 2, 3], "note": notes, "other": notes[::-1]})
+    table.to_stata(tmp_path / "t.dta", version=119, convert_strl=["note", "other"], write_index=False)
+    assert read_table(tmp_path / "t.dta", "n").frame.to_dict(as_series=False) == table.to_dict("list")
+
+
+@pytest.mark.parametrize("name", ["t.dta", "t.sav", "t.xpt"])
+def test_a_large_file_is_read_in_blocks_of_columns(tmp_path, monkeypatch, name):
+    WRITERS[name](path := tmp_path / name)
+    whole = statistical_process.convert(path.read_bytes(), path.suffix, 100, 1000, "")[1]
+    monkeypatch.setattr(statistical_process, "BLOCK_CELLS", 4 * 60)
+    assert statistical_process.convert(path.read_bytes(), path.suffix, 100, 1000, "")[1].equals(whole)
+    assert whole.shape == DATA.shape
+    assert statistical_process.convert(path.read_bytes(), path.suffix, 100, 300, "")[1].is_empty()

@@ -47,6 +47,7 @@ def compare(
     inference: Method = "corrected",
     decimal: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Compared:
     """Fit score ~ factor x factor + (1 | fold) to a file or frame with a row for each pipeline in each fold.
 
@@ -57,7 +58,7 @@ def compare(
     if inference not in get_args(Method):
         raise InputError(f'inference: there is no method "{inference}". {suggest(str(inference), get_args(Method))}')
     if isinstance(data, str | os.PathLike):
-        source = read_table(Path(data).expanduser(), score, sheet)
+        source = read_table(Path(data).expanduser(), score, sheet, encoding=encoding)
     else:
         source = Source(frame=from_frame(data), title="a data frame")
     factors = [factor] if isinstance(factor, str) else list(factor)

@@ -24,6 +24,7 @@ class FurtherFile:
 
     path: Path
     sheet: str | None = None
+    encoding: str | None = None
     codes: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None

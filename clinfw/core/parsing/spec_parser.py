@@ -202,7 +202,7 @@ class _Parser(PipelineParser):
             for key in (key for key in ("missing", "recode") if isinstance(own.get(key), Mapping)):
                 own[key] = {**getattr(main.roles, key), **own[key]}
             use = own.get("use", "table" if own.keys() & {"path", "data"} else dataset["use"])
-            files = ("path", "data", "sheet", "join", "stack", "stack_ids", "file_column")
+            files = ("path", "data", "sheet", "encoding", "join", "stack", "stack_ids", "file_column")
             base = {key: value for key, value in dataset.items() if use == dataset["use"] and key not in files}
             roles = attrs.asdict(main.roles) | {"decimal": None, "date_format": None}  # each file has its own notation
             data = self.data(path, base | roles | own | {"use": use}, _overridden(inherited, outcome), path, path)

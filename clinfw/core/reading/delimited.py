@@ -9,16 +9,18 @@ from contextlib import suppress
 import polars as pl
 
 from clinfw.core.errors import InputError, count
+from clinfw.core.reading.encodings import decode
 from clinfw.core.reading.header import HEADER_LINES, column_names, header_rank
 from clinfw.core.reading.limits import check_shape
-from clinfw.core.reading.text import decode
 
 SEPARATORS = "\t,;|"
 
 
-def read_delimited(raw: bytes, landmark: str, name: str, numbers: Collection[str] = ()) -> tuple[pl.DataFrame, str]:
+def read_delimited(
+    raw: bytes, landmark: str, name: str, numbers: Collection[str] = (), encoding: str | None = None
+) -> tuple[pl.DataFrame, str]:
     """The table, and its separator. If every column in `numbers` holds plain ones, those are never made text."""
-    text = decode(raw, name)
+    text = decode(raw, name, encoding)
     start, separator = _find_header(text, landmark, name)
     text = text[sum(map(len, itertools.islice(_lines(text), start))) :]
     records = _records(text, separator, name, start)

@@ -18,7 +18,7 @@ from clinfw.stats.arrays import Array
 
 def join(main: Source, how: Join, id: str) -> Source:
     """The rows of `main` that have a match, in their order, and once for each match."""
-    on, other = how.on or id, read_table(how.path, how.id or how.on or id, how.sheet, how.codes)
+    on, other = how.on or id, read_table(how.path, how.id or how.on or id, how.sheet, how.codes, encoding=how.encoding)
     added = _columns(main, other, how, on)
     ours, theirs = _keys(main.frame[on]), _keys(other.frame[how.id or on])
     pairs = _pairs(ours, theirs, main.title, other.title)

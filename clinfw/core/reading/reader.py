@@ -11,6 +11,7 @@ import polars as pl
 from clinfw.core.contracts.sources import Source
 from clinfw.core.errors import InputError
 from clinfw.core.reading.delimited import read_delimited
+from clinfw.core.reading.encodings import canonical
 from clinfw.core.reading.header import column_names
 from clinfw.core.reading.limits import check_shape
 from clinfw.core.reading.statistical import SUFFIXES, read_statistical
@@ -25,24 +26,38 @@ UNREAD = {
 
 
 def read_table(
-    path: Path, landmark: str, sheet: str | None = None, codes: Sequence[str] = (), numbers: Sequence[str] = ()
+    path: Path,
+    landmark: str,
+    sheet: str | None = None,
+    codes: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> Source:
     """Read a file of any format. The header is the first line that names `landmark`.
 
     `sheet` is a workbook's. `codes` are the names and globs of columns whose value labels are not wanted. `numbers`
     are columns that should hold numbers with a decimal point, and whose spelling is of no use, which saves time.
+    `encoding` is that of text which is not UTF-8.
     """
+    encoding = None if encoding is None else canonical(encoding)
     raw, inner = unpack(path)
     suffix = PurePosixPath(inner).suffix.lower()
     if suffix in UNREAD:
         raise InputError(f"{path.name} {UNREAD[suffix]}, and give that as `path`.")
     with opening(path):
         if suffix in SUFFIXES and sheet is None:
-            return _with_rows(read_statistical(raw, suffix, path.name, codes))
-        return parse_table(raw, path.name, landmark, sheet, numbers)
+            return _with_rows(read_statistical(raw, suffix, path.name, codes, encoding))
+        return parse_table(raw, path.name, landmark, sheet, numbers, encoding)
 
 
-def parse_table(raw: bytes, name: str, landmark: str, sheet: str | None = None, numbers: Sequence[str] = ()) -> Source:
+def parse_table(
+    raw: bytes,
+    name: str,
+    landmark: str,
+    sheet: str | None = None,
+    numbers: Sequence[str] = (),
+    encoding: str | None = None,
+) -> Source:
     """As `read_table`, for the unpacked content of delimited text, Parquet or a workbook."""
     if raw.startswith((ZIP, OLD_WORKBOOK)):
         return _with_rows(read_workbook(raw, name, landmark, sheet))
@@ -53,7 +68,7 @@ def parse_table(raw: bytes, name: str, landmark: str, sheet: str | None = None, 
             table = pl.scan_parquet(io.BytesIO(raw))
             check_shape(name, table.select(pl.len()).collect().item(), len(table.collect_schema()))
             return Source(frame=from_frame(table), title=name)
-        frame, separator = read_delimited(raw, landmark, name, numbers)
+        frame, separator = read_delimited(raw, landmark, name, numbers, encoding)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"{name} could not be read: {str(error).splitlines()[0]}") from None
     return _with_rows(Source(frame=frame, title=name, separator=separator))

@@ -54,7 +54,8 @@ def stack(
 
 def _read(how: Stack, landmark: str) -> Source:
     theirs = {ours: name for name, ours in how.rename.items()}
-    return renamed(read_table(how.path, theirs.get(landmark, landmark), how.sheet, how.codes), how.rename)
+    source = read_table(how.path, theirs.get(landmark, landmark), how.sheet, how.codes, encoding=how.encoding)
+    return renamed(source, how.rename)
 
 
 def _titles(sources: Sequence[Source], below: Sequence[Stack]) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from clinfw.core.errors import InputError, listing, suggest
 from clinfw.core.reading import limits
+from clinfw.core.reading.encodings import decode
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # of Excel's zip archives, and of OpenDocument's
@@ -66,18 +67,6 @@ def _unzip(raw: bytes, name: str) -> tuple[bytes, str]:
         limits.check_unpacked(name, files[0].file_size)
         with archive.open(files[0]) as stream:
             return stream.read(files[0].file_size + 1), files[0].filename
-
-
-def decode(raw: bytes, name: str) -> str:
-    """Text with plain line ends."""
-    from bs4 import UnicodeDammit
-
-    if not raw or raw.isspace():
-        raise InputError(f"{name} is empty.")
-    decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
-    if (text := decoded.unicode_markup) is None or decoded.contains_replacement_characters or "\0" in text:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: Path) -> str:

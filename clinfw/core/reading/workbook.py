@@ -10,6 +10,7 @@ import polars as pl
 from clinfw.core.contracts.sources import Source
 from clinfw.core.errors import InputError, listing, suggest
 from clinfw.core.reading import limits
+from clinfw.core.reading.formulas import refuse_uncalculated
 from clinfw.core.reading.header import HEADER_LINES, Rank, column_names, header_rank
 from clinfw.core.reading.numbers import NO_HINT, number_text
 from clinfw.core.reading.text import ZIP
@@ -35,6 +36,8 @@ def read_workbook(raw: bytes, name: str, landmark: str, sheet: str | None) -> So
             f"{name} could not be read as a workbook ({reason}). Save it again with no password, or as CSV."
         ) from None
     title = name if len(book.sheet_names) == 1 else f"{name} ({sheet})"
+    if raw.startswith(ZIP):
+        refuse_uncalculated(raw, sheet, title)
     names = column_names([cell or "" for cell in texts.row(start)], title)
     cells = zip(names, texts[start + 1 :], numbers, flags, strict=True)
     columns = [_column(text, number.set(flag.is_null(), None)).alias(own) for own, text, number, flag in cells]

@@ -19,9 +19,10 @@ from clinfw.core.pipeline import RAW, SELECTED
 from clinfw.core.registry import Registry
 from clinfw.core.saved.model import About, SavedModel
 from clinfw.core.saved.schema import Schema
-from clinfw.core.storing.packing import UNREADABLE, pack, unpack
+from clinfw.core.storing.files import digest
+from clinfw.core.storing.packing import UNREADABLE, pack, seal_holds, sealed, unpack
 from clinfw.core.storing.states import pipeline_from, pipeline_state
-from clinfw.core.versions import FORMAT_VERSION, library_versions
+from clinfw.core.versions import MODEL_FORMAT, library_versions
 from clinfw.stats.arrays import Array
 
 FORMAT = "clinfw model"
@@ -31,10 +32,10 @@ TOLERANCE = 1e-4
 
 def dump(model: SavedModel) -> bytes:
     """Raises `NotPlainError` if a step cannot be saved."""
-    content: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION, "versions": library_versions()}
+    content: dict[str, Any] = {"format": FORMAT, "format_version": MODEL_FORMAT, "versions": library_versions()}
     parts = {name: attrs.asdict(getattr(model, name), recurse=False) for name in ("about", "schema")}
     content["dataset"] = model.dataset and model.dataset.name
-    return pack(content | parts | {"pipeline": pipeline_state(model.pipeline), "probe": _probed(model)})
+    return sealed(pack(content | parts | {"pipeline": pipeline_state(model.pipeline), "probe": _probed(model)}))
 
 
 def _probed(model: SavedModel) -> Array | None:
@@ -50,16 +51,20 @@ def _probed(model: SavedModel) -> Array | None:
 def read(source: Path | bytes, registry: Registry) -> SavedModel:
     name = source.name if isinstance(source, Path) else "The model"
     try:
-        content = unpack(source)
+        packed = source.read_bytes() if isinstance(source, Path) else source
+        content = unpack(packed)
         if content["format"] != FORMAT:
             raise ValueError("it is some other archive")
-        newer = content["format_version"] > FORMAT_VERSION
+        newer = content["format_version"] > MODEL_FORMAT
+        intact = newer or _intact(packed, content, source)
     except OSError as error:
         raise InputError(f"{source!s} could not be read: {error.strerror}.") from None
     except UNREADABLE as error:
         raise InputError(f"{name} is not a clinfw model, or is damaged ({cause(error)}).") from None
     if newer:
         raise InputError(f"{name} has format version {content['format_version']}. Upgrade clinfw to open it.")
+    if not intact:
+        raise InputError(f"{name} has been altered since it was saved. Restore it, or run its spec again.")
 
     def make(base: type[Fittable[Any]], settings: Mapping[str, Any]) -> Any:
         checker = Checker(Path())
@@ -83,6 +88,23 @@ def read(source: Path | bytes, registry: Registry) -> SavedModel:
             "library has changed. The run's run.json lists the versions that it had."
         )
     return model
+
+
+def _intact(packed: bytes, content: Mapping[str, Any], source: Path | bytes) -> bool:
+    if (holds := seal_holds(packed)) is not None or content["format_version"] != 1:
+        return bool(holds)
+    # Format 1 has no seal. It lists its levels twice, in one order, and its run's record has its hash.
+    levels, trained = content["schema"]["levels"], content["schema"]["trained"]
+    in_order = all([level for level in levels[name] if level in trained[name]] == [*trained[name]] for name in trained)
+    return in_order and (isinstance(source, bytes) or _recorded_hash(source) in (None, digest(packed)))
+
+
+def _recorded_hash(model_file: Path) -> str | None:
+    models = model_file.resolve().parent
+    try:
+        return json.loads((models.parent / "run.json").read_bytes())["files"][f"{models.name}/{model_file.name}"]
+    except (OSError, ValueError, KeyError, TypeError):  # it is on its own
+        return None
 
 
 def load_model(

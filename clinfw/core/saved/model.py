@@ -71,11 +71,13 @@ class SavedModel:
         *,
         id: str | None = None,
         sheet: str | None = None,
+        encoding: str | None = None,
         decimal: str | None = None,
         codes: Sequence[str] = (),
     ) -> Predicted:
         """Score a file, a polars or pandas frame, or an array whose columns are `feature_names_in_`."""
-        (source, features, notes), id = self._read(data, sheet, decimal, codes), id or self.schema.id
+        source, features, notes = self._read(data, sheet, encoding, decimal, codes)
+        id = id or self.schema.id
         if id in source.frame.columns:
             # A workbook's whole numbers are floats, and patient 870 must not become 870.0.
             first = source.frame[id] if source.frame[id].dtype.is_integer() else id_text(source.frame[id])
@@ -106,14 +108,18 @@ class SavedModel:
         return {label: Prediction.join([made[label] for made in blocks]) for label in blocks[0]}
 
     def _read(
-        self, data: Any, sheet: str | None = None, decimal: str | None = None, codes: Sequence[str] = ()
+        self,
+        data: Any,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        codes: Sequence[str] = (),
     ) -> tuple[Source, Features, list[str]]:
         if decimal not in (None, ".", ","):
             raise InputError(f'decimal: expected "." or ",", got "{decimal}".')
         decimal = decimal or (self.schema.decimal if isinstance(data, str | os.PathLike) else None)
-        source = self._source(
-            data, sheet, decimal, (*self.schema.codes, *([codes] if isinstance(codes, str) else codes))
-        )
+        codes = *self.schema.codes, *([codes] if isinstance(codes, str) else codes)
+        source = self._source(data, sheet, encoding or self.schema.encoding, decimal, codes)
         source = self.dataset.prepare(source, list(self.schema.names)) if self.dataset else source
         try:
             features, notes = self.schema.read(source, decimal)
@@ -122,12 +128,14 @@ class SavedModel:
             raise InputError(*advice) from None
         return source, features, [*source.notes, *notes]
 
-    def _source(self, data: Any, sheet: str | None, decimal: str | None, codes: Sequence[str]) -> Source:
+    def _source(
+        self, data: Any, sheet: str | None, encoding: str | None, decimal: str | None, codes: Sequence[str]
+    ) -> Source:
         names = list(self.schema.names)
         if isinstance(data, str | os.PathLike):
             words = {*self.schema.levels, *self.schema.recode}
             numbers = [name for name in names if name not in words and decimal != ","]
-            source = read_table(Path(data).expanduser(), names[0], sheet, codes, numbers)
+            source = read_table(Path(data).expanduser(), names[0], sheet, codes, numbers, encoding)
         elif isinstance(data, np.ndarray | list):
             array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
             if array.ndim != 2 or array.shape[1] != len(names):

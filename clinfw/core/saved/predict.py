@@ -26,6 +26,7 @@ def predict(
     out: str | os.PathLike[str] | None = None,
     id: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     decimal: str | None = None,
     codes: Sequence[str] = (),
     plugins: Iterable[type[Plugin]] = (),
@@ -33,7 +34,7 @@ def predict(
     """Score a file or a frame, in its row order. `run` is a run folder, a model's file, or a loaded model."""
     loaded = run if isinstance(run, SavedModel) else load_model(run, model, plugins=plugins)
     loaded = loaded.calibrated(calibrator or loaded.calibrator)
-    predicted = loaded.apply(data, id=id, sheet=sheet, decimal=decimal, codes=codes)
+    predicted = loaded.apply(data, id=id, sheet=sheet, encoding=encoding, decimal=decimal, codes=codes)
     if out is not None:
         _write(Path(out).expanduser(), predicted, loaded.pipeline.calibrators)
     return predicted

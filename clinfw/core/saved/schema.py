@@ -58,6 +58,7 @@ class Schema:
     id: str | None
     site: str | None = None  # its column, if the risks depend on it
     sites: tuple[str, ...] = ()
+    encoding: str | None = None
 
     @classmethod
     def of(cls, training: Features, cohort: Cohort, data: DataSpec) -> Self:
@@ -80,6 +81,7 @@ class Schema:
             codes=tuple(getattr(data.dataset, "codes", ())),
             decimal=roles.decimal,
             id=cohort.id,
+            encoding=getattr(data.dataset, "encoding", None),
         )
 
     def read(self, source: Source, decimal: Any = None) -> tuple[Features, list[str]]:

@@ -41,6 +41,7 @@ def init(
     drop_levels: Several = (),
     id: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     out: str | os.PathLike[str] = "spec.toml",
     ask: Ask | None = None,
 ) -> Draft:
@@ -52,7 +53,7 @@ def init(
     path, out = Path(file).expanduser(), Path(out).expanduser()
     if os.path.lexists(out):
         raise InputError(f"{out} exists, and is never overwritten. Remove it, or give another name with --out.")
-    source = read_table(path, outcome, sheet)
+    source = read_table(path, outcome, sheet, encoding=encoding)
     _check_columns(source, {"--outcome": outcome, "--time": time, "--id": id})
     table: dict[str, Any] = {"column": outcome}
     placed = [[one] if isinstance(one, Level) else one for one in (event, non_event, competing, drop_levels)]
@@ -68,9 +69,10 @@ def init(
     where = (
         path if path.is_absolute() else Path(os.path.relpath(path.parent.resolve(), out.parent.resolve()), path.name)
     )
+    keys = {"path": where.as_posix(), "sheet": sheet, "encoding": encoding}
     draft = Draft(
         path=out,
-        file={"path": where.as_posix(), **({"sheet": sheet} if sheet else {})},
+        file={key: value for key, value in keys.items() if value},
         columns=source.frame.columns,
         survey=survey_table(source, {outcome, time or outcome}, id),
         outcome=table | timing,

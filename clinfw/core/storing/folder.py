@@ -1,5 +1,6 @@
 """Writes a run folder without losing anything that was there."""
 
+import itertools
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from clinfw.core.storing.files import digest
 RECORD = "run.json"
 ALWAYS = (RECORD, "report.html", "metrics.csv", "predictions.parquet", "splits.parquet", "audit.json", "manifest.json")
 FOLDERS = ("tables", "figures", "models", "texts")
+EARLIER = "earlier"  # holds the runs whose models a later one did not repeat
 # clinfw's own corner of a run folder.
 OWN = ".clinfw"
 LOCK, TASKS, STAGING, READY = (f"{OWN}/{name}" for name in ("lock", "tasks", "staging", "ready"))
@@ -87,7 +89,7 @@ def _claim(folder: Path, owner: Plan | Identity, names: Iterable[str] | None = N
     if names is None:
         inside = [path for name in FOLDERS for path in folder.glob(f"{name}/*")] if not own else []
         names = [*ALWAYS, *(path.relative_to(folder).as_posix() for path in inside)]
-        names += [name for name in FOLDERS if (folder / name).is_file()]
+        names += [name for name in (*FOLDERS, EARLIER) if (folder / name).is_file()]
     if others := [name for name in names if name not in own and os.path.lexists(folder / name)]:
         raise InputError(f"{folder} holds {listing(others, 3)}, which clinfw did not write. Choose another folder.")
     there = _inside(folder, (name for name in own if name != RECORD and (folder / name).is_file()))
@@ -115,11 +117,15 @@ def _check_same_study(folder: Path, earlier: Identity, owner: Identity) -> None:
             raise InputError(f"{folder} holds another study, {words}. Choose another folder.")
 
 
-def write(folder: Path, owner: Plan | Identity, files: Mapping[str, bytes]) -> None:
-    """Write to a folder that is `held`. Files are staged first, so that a full disk leaves the earlier run whole."""
+def write(folder: Path, owner: Plan | Identity, files: Mapping[str, bytes]) -> Path | None:
+    """Write to a folder that is `held`. Files are staged first, so that a full disk leaves the earlier run whole.
+
+    If that run has a model which is not among the files, it is kept, and its new folder is returned.
+    """
     with _writing(folder):
         _claim(folder, owner, files)
         try:
+            kept = _keep_earlier_run(folder, {digest(files[name]) for name in files if _is_model(name)})
             for name, content in files.items():
                 (folder / STAGING / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / STAGING / name).write_bytes(content)
@@ -127,6 +133,35 @@ def write(folder: Path, owner: Plan | Identity, files: Mapping[str, bytes]) -> N
         finally:
             shutil.rmtree(folder / STAGING, ignore_errors=True)
         _move_into_place(folder)
+    return kept
+
+
+def _is_model(name: str) -> bool:
+    return name.startswith("models/")
+
+
+def _files_of_run(folder: Path) -> dict[str, str]:
+    """Those of its record that are still there, with their hashes."""
+    hashes = _record(folder)[1]
+    return {name: hashes[name] for name in _inside(folder, hashes) if (folder / name).is_file()}
+
+
+def _keep_earlier_run(folder: Path, new_models: set[str]) -> Path | None:
+    """Copy the whole run, since a model is of little use without its validation. Models are given by their hashes."""
+    files = _files_of_run(folder)
+    if {files[name] for name in files if _is_model(name)} <= new_models:
+        return None
+    for number in itertools.count(1):
+        place = folder / EARLIER / str(number)
+        if _files_of_run(place) == files:  # by a run that was then cut short
+            return place
+        if not os.path.lexists(place):
+            break
+    for name in files:
+        (folder / STAGING / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(folder / name, folder / STAGING / name)
+    place.parent.mkdir(exist_ok=True)
+    return (folder / STAGING).rename(place)
 
 
 def _move_into_place(folder: Path) -> None:

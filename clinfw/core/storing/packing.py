@@ -1,5 +1,6 @@
 """Plain data as a zip of JSON, NumPy arrays and bytes. Unpacking one runs nobody's code."""
 
+import hashlib
 import io
 import json
 import math
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-INDEX = "index.json"
+INDEX, SEAL = "index.json", "sha256"
 NUMERIC = "biuf"
 # What a damaged or foreign archive can raise.
 UNREADABLE = (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, MemoryError, RecursionError)
@@ -32,6 +33,26 @@ def pack(value: Any) -> bytes:
 
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(_encode(value, add), allow_nan=False))
     return buffer.getvalue()
+
+
+def sealed(packed: bytes) -> bytes:
+    """With a hash of its entries, which shows a later edit. It is no signature: a forger can make a new one."""
+    buffer = io.BytesIO(packed)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr(zipfile.ZipInfo(SEAL), _hash_of_entries(archive))
+    return buffer.getvalue()
+
+
+def seal_holds(packed: bytes) -> bool | None:
+    """None if it has no seal. Ask only of what `unpack` has accepted."""
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        return archive.read(SEAL) == _hash_of_entries(archive) if SEAL in archive.namelist() else None
+
+
+def _hash_of_entries(archive: zipfile.ZipFile) -> bytes:
+    names = sorted({name for name in archive.namelist() if name != SEAL and not name.endswith("/")})
+    lines = (f"{hashlib.sha256(archive.read(name)).hexdigest()}  {name}\n" for name in names)
+    return hashlib.sha256("".join(lines).encode()).hexdigest().encode()
 
 
 def _encode(value: Any, add: Callable[[bytes, str], str]) -> Any:

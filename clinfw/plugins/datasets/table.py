@@ -15,6 +15,7 @@ class TableFile(Dataset):
     path: Path | None = None
     data: Any = attrs.field(default=None, repr=False)
     sheet: str | None = None
+    encoding: str | None = None
     codes: tuple[str, ...] = ()
     stack: tuple[Stack, ...] = ()
     stack_ids: Literal["shared", "separate"] | None = None
@@ -40,7 +41,7 @@ class TableFile(Dataset):
         if self.path is None:
             source = Source(frame=from_frame(self.data), title="a data frame")
         else:
-            source = read_table(self.path, landmark, self.sheet, self.codes)
+            source = read_table(self.path, landmark, self.sheet, self.codes, encoding=self.encoding)
         if self.stack:
             source = stack(source, self.stack, landmark, self.id, self.stack_ids, self.file_column)
         for how in self.join:

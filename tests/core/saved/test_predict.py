@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 import polars as pl
 import pytest
-from helpers import command, frame, synthetic_spec, table_spec
+from helpers import command, edit_index, frame, synthetic_spec, table_spec
 
 import clinfw
-from clinfw.core.storing.packing import pack, unpack
+from clinfw.core.storing.packing import pack, sealed, unpack
 
 SMALL = {"folds": 2, "inner_folds": 2, "repeats": 1}
 
@@ -136,7 +136,11 @@ def test_models_are_plain_data_and_say_when_they_hold_patients(run):
     record = json.loads((run / "run.json").read_text())["models"]
     assert {one["name"]: one["holds_patient_data"] for one in record} == {"logistic": False, "knn": True}
     for one in record:
-        assert {name.rpartition(".")[2] for name in zipfile.ZipFile(run / one["file"]).namelist()} == {"json", "npy"}
+        assert {name.rpartition(".")[2] for name in zipfile.ZipFile(run / one["file"]).namelist()} == {
+            "json",
+            "npy",
+            "sha256",
+        }
     assert b"P0P00" not in (run / "models/logistic.zip").read_bytes()
 
 
@@ -154,9 +158,27 @@ def test_models_are_plain_data_and_say_when_they_hold_patients(run):
 def test_a_file_that_is_not_as_saved_is_refused(run, tmp_path, edit, message):
     content = unpack(run / "models/logistic.zip")
     edit(content)
-    (tmp_path / "model.zip").write_bytes(pack(content))
+    (tmp_path / "model.zip").write_bytes(sealed(pack(content)))
     with pytest.raises(clinfw.InputError, match=message):
         clinfw.load_model(tmp_path / "model.zip")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('["F", "M"]', '["M", "F"]'), ("[0.3]", "[0.8]"), ('"format_version": 2', '"format_version": 1'), ("-99", "-98")],
+)
+def test_a_model_whose_index_was_edited_does_not_load(run, tmp_path, old, new):
+    edit_index(run / "models/logistic.zip", tmp_path / "model.zip", old, new)
+    with pytest.raises(clinfw.InputError, match="altered since it was saved"):
+        clinfw.load_model(tmp_path / "model.zip")
+
+
+def test_a_model_needs_its_seal_but_not_its_entries_order(run, tmp_path):
+    (tmp_path / "bare.zip").write_bytes(pack(unpack(run / "models/logistic.zip")))
+    with pytest.raises(clinfw.InputError, match="altered since it was saved"):
+        clinfw.load_model(tmp_path / "bare.zip")
+    edit_index(run / "models/logistic.zip", tmp_path / "repacked.zip", "glucose", "glucose")
+    assert clinfw.load_model(tmp_path / "repacked.zip").name == "logistic"
 
 
 @attrs.frozen(kw_only=True)

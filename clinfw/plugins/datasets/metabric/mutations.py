@@ -3,8 +3,8 @@
 import polars as pl
 
 from clinfw.core.errors import count
+from clinfw.core.reading.encodings import decode
 from clinfw.core.reading.reader import parse_table
-from clinfw.core.reading.text import decode
 from clinfw.plugins.datasets.metabric.clinical import require
 from clinfw.plugins.datasets.metabric.files import MUTATIONS, SEQUENCED, Files
 from clinfw.plugins.datasets.metabric.schema import BURDEN, MUTATION
