@@ -62,7 +62,8 @@ print(json.dumps([sorted(threads), clinfw.run(spec, jobs=2).failures, sorted(lat
 
 WATCH_SETTINGS = """
 import csv, gc, json, logging, os, random, sys, warnings
-import jax, matplotlib, numpy as np, optuna, polars, scipy.linalg, sklearn, threadpoolctl, xgboost
+# Importing a library is its own affair: several add a warning filter or draw a random number.
+import jax, matplotlib, numpy as np, optax, optuna, polars, rich.style, scipy.stats, sklearn, threadpoolctl, xgboost
 import clinfw
 
 def settings():

@@ -10,7 +10,7 @@ from clinfw import InputError
 from .synthetic_scans import HU, OBLIQUE, REGION, dataset, pydicom, read_region, write_itk, write_series
 
 pytestmark = pytest.mark.slow
-highdicom = pytest.importorskip("highdicom", reason='needs the extra "test"')
+highdicom = pytest.importorskip("highdicom", reason='needs the extra "dev"')
 GROUPS = ("PlaneOrientationSequence", "PixelMeasuresSequence")
 
 

@@ -62,13 +62,13 @@ def _from_stata(numbers: pl.Series, unit: str) -> pl.Series:
     if unit == "d":
         return _moments(numbers * DAY, "Stata").dt.date()
     periods, first_year = PERIODS_A_YEAR[unit], 0 if unit == "y" else 1960
-    year = (numbers // periods + first_year).clip(1, 9999).cast(pl.Int32)
-    period = (numbers.clip(-1e9, 1e9) % periods).cast(pl.Int32)
+    year = (pl.first() // periods + first_year).clip(1, 9999).cast(pl.Int32)
+    period = (pl.first().clip(-1e9, 1e9) % periods).cast(pl.Int32)
     if unit == "w":  # every year has 52 weeks from 1 January, and the last is longer
         start = pl.date(year, 1, 1) + pl.duration(weeks=period)
     else:
         start = pl.date(year, 1 + period * (12 // periods), 1)
-    return pl.select(start).to_series().alias(numbers.name)
+    return numbers.to_frame().select(start.alias(numbers.name)).to_series()
 
 
 def _moments(elapsed: pl.Series, program: str) -> pl.Series:
