@@ -111,6 +111,8 @@ def test_a_random_forest_resamples_whole_patients():
 
 @pytest.mark.parametrize(("bins", "weights"), [(16, None), (255, WEIGHTS)])  # 255 leaves no quantile to be weighted
 def test_hist_boosting(bins, weights):
+    if bins < len(X):
+        pytest.importorskip("sklearn", "1.9", reason="its quantiles were midpoints before")
     settings = {"max_iter": 20, "max_depth": 3, "max_bins": bins, "min_samples_leaf": 10, "l2_regularization": 1}
     peer = ensemble.HistGradientBoostingClassifier(**settings).fit(X.astype(np.float32), Y, weights)
     model, problem = models.HistBoosting(rounds=20, max_depth=3, bins=bins), make_problem(X, Y, weights)
