@@ -10,7 +10,9 @@ from importlib import import_module
 # Intervals need the first. The second loads SciPy's own BLAS, which a thread limit misses unless it is loaded.
 ALWAYS_IMPORTED = ("scipy.special", "scipy.linalg")
 
-_lock = threading.RLock()
+IMPORTING = threading.RLock()  # for whatever imports while another thread may
+
+_lock = threading.Lock()
 _settings = ExitStack()
 _runs_under_way = 0
 _keeper: ThreadPoolExecutor  # only the thread that set OpenBLAS's limit can lift it
@@ -21,7 +23,7 @@ def import_libraries(modules: Iterable[str]) -> None:
 
     Where two threads enter a package's circular imports from different ends, Python hands one a half-made module.
     """
-    with _lock:
+    with IMPORTING:
         for module in dict.fromkeys((*ALWAYS_IMPORTED, *modules)):
             with suppress(Exception):  # the plugin meets the fault again, and fails alone
                 import_module(module)
