@@ -16,7 +16,7 @@ from clinfw.core.contracts.data import Features
 from clinfw.core.contracts.plugin import Plugin
 from clinfw.core.engine import Developed, Task
 from clinfw.core.errors import InputError, cause, listing
-from clinfw.core.libraries import IMPORTING, import_libraries, shared_settings
+from clinfw.core.libraries import import_libraries, importing, shared_settings
 from clinfw.core.storing.keys import plugin_sources, software
 from clinfw.stats.device import Choice, accelerator, on_device
 
@@ -98,7 +98,7 @@ def _as_ours(developed: Developed, task: Task) -> Developed:
 def _load(content: bytes, shared: list[Any]) -> Any:
     reader = type("Unpickler", (pickle.Unpickler,), {"persistent_load": staticmethod(shared.__getitem__)})
     try:
-        with IMPORTING:  # unpickling imports the plugins' modules
+        with importing():  # unpickling imports the plugins' modules
             return reader(io.BytesIO(content)).load()
     except (ImportError, AttributeError) as error:
         raise InputError(f"A worker lacks a plugin that the spec uses: {error}. Install it on every worker.") from None

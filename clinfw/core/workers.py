@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from clinfw.core.libraries import shared_settings
+from clinfw.core.libraries import limit_this_thread, shared_settings
 from clinfw.stats.device import CHOICE, Choice
 
 T = TypeVar("T")
@@ -28,9 +28,7 @@ def worker_pool(jobs: int | None, matrix_bytes: int = 0) -> Iterator[Executor]:
     jobs = jobs or min(cores or 1, 2 + SPARE_BYTES // (2 * matrix_bytes + 1))
 
     def begin(device: Choice) -> None:
-        from threadpoolctl import threadpool_limits
-
-        threadpool_limits(1, "blas")  # MKL's limit is the thread's own, and ends with it
+        limit_this_thread()
         _worker.pool = pool
         CHOICE.set(device)
 

@@ -75,7 +75,8 @@ class Booster:
             rows, sums, totals, depth, parent = waiting.pop()
             if parent is not None:
                 parent[parent[0] >= 0] = len(nodes)  # its left child comes first
-            if sums is None or (split := self._best_split(sums, totals)) is None:
+            split = None if sums is None or len(rows) < 2 * self.min_leaf else self._best_split(sums, totals)
+            if sums is None or split is None:
                 value = -self.learning_rate * totals[GRADIENT] / (totals[HESSIAN] + self.l2 + 1e-15)
                 log_odds[rows] += value
                 nodes.append([-1, -1, 0, 0.0, value])
@@ -86,7 +87,8 @@ class Booster:
             left, right = rows.compress(goes_left), rows.compress(~goes_left)
             left_totals = sums[:, feature, last_bin]
             left_sums = right_sums = None
-            if depth + 1 < self.max_depth:  # the larger side's histograms are the parent's less the smaller's
+            if depth + 1 < self.max_depth and max(len(left), len(right)) >= 2 * self.min_leaf:
+                # The larger side's histograms are the parent's less the smaller's.
                 smaller = binned.sums_up_to(min(left, right, key=len), terms)
                 left_sums, right_sums = (smaller, sums - smaller)[:: 1 if len(left) <= len(right) else -1]
             waiting.append((right, right_sums, totals - left_totals, depth + 1, nodes[-1]))

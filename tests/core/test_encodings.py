@@ -7,6 +7,7 @@ import pytest
 from helpers import cohort_of, command, frame, load_refusal, shared, table_spec
 
 import clinfw
+from clinfw.core.reading.encodings import decode_each
 from clinfw.core.reading.reader import read_table
 
 RUSSIAN = frame(60).with_columns(pl.col("sex").replace({"F": "жен", "M": "муж"}))
@@ -76,6 +77,38 @@ def test_a_statistical_file_that_states_no_encoding(tmp_path, name):
     with pytest.raises(clinfw.InputError, match="`encoding`"):
         read_table(written("муж", "cp1251"), "sex")
     assert read_table(path, "sex", encoding="Windows-1251").frame["sex"].to_list() == ["муж", "abc"]
+
+
+@pytest.mark.parametrize("version", [114, 117, 118])
+@pytest.mark.parametrize("encoding", [None, "cp1252"])
+def test_a_last_letter_is_not_taken_for_a_cut_character(tmp_path, version, encoding):
+    table = pd.DataFrame({"text": ["trait1", "traite", "trait2"]}).assign(label=lambda t: t["text"].astype("category"))
+    table.to_stata(path := tmp_path / "t.dta", version=version, write_index=False)
+    path.write_bytes(path.read_bytes().replace(b"trait1", b"trait\xe9").replace(b"trait2", b"trait\xe8"))
+    read = read_table(path, "text", encoding=encoding).frame
+    assert read["text"].to_list() == read["label"].to_list() == ["traité", "traite", "traitè"]
+
+
+def test_a_character_that_the_fields_width_has_cut_is_dropped():
+    assert decode_each(["муж".encode(), "жен".encode()[:-1]], "t.sav", "UTF-8", None) == ["муж", "же"]
+
+
+def test_a_stated_encoding_stands_unless_it_garbles_the_text():
+    assert decode_each(["männlich".encode("cp1252")], "t.sav", "WINDOWS-1252", "cp1251") == ["männlich"]
+    assert decode_each(["муж".encode("cp1251")], "t.sav", "WINDOWS-1252", "cp1251") == ["муж"]
+    assert decode_each(["муж".encode("cp1251")], "t.sav", "WINDOWS-1251", None) == ["муж"]
+
+
+def test_spss_headings_cells_and_labels_in_unicode(tmp_path):
+    table = pd.DataFrame({"пол": ["муж", "жен"], "Größe": [1.0, 2.0]})
+    pyreadstat.write_sav(table, tmp_path / "t.sav", variable_value_labels={"Größe": {1: "groß", 2: "小"}})
+    read = read_table(tmp_path / "t.sav", "пол").frame
+    assert read.to_dict(as_series=False) == {"пол": ["муж", "жен"], "Größe": ["groß", "小"]}
+
+
+def test_iso_2022_is_not_taken_for_utf_8(tmp_path):
+    path = write(tmp_path / "t.csv", ["男", "女"], "iso2022_jp")
+    assert read_table(path, "id", encoding="iso-2022-jp").frame["word"].to_list() == ["男", "女"]
 
 
 def test_the_shared_transport_file_has_two_sexes():

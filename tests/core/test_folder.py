@@ -100,6 +100,20 @@ def test_a_run_that_cannot_keep_the_earlier_one_leaves_it_in_place(tmp_path, mon
     assert files_in(tmp_path) == before
 
 
+def test_a_rerun_does_not_write_through_a_link(tmp_path):
+    clinfw.run(table_spec(models=[RIDGE], **QUICK), tmp_path / "run", data=frame())
+    (tmp_path / "run/models").symlink_to((tmp_path / "run/models").rename(tmp_path / "store"))
+    with pytest.raises(clinfw.InputError, match='"models" is a link'):
+        clinfw.run(table_spec(models=[RIDGE | {"penalty": 2}], **QUICK), tmp_path / "run", data=frame())
+
+
+@pytest.mark.slow
+def test_catboost_saves_equal_models_as_equal_files():
+    pytest.importorskip("catboost", reason="needs the extra `catboost`")
+    spec = table_spec(models=[{"use": "catboost", "rounds": 5, "max_depth": 1}], **QUICK)
+    assert len({clinfw.run(spec, data=frame()).files()["models/catboost.zip"] for _ in range(3)}) == 1
+
+
 def test_the_command_says_where_the_earlier_run_is(tmp_path):
     spec = 'baseline = false\nmodels = ["{}"]\n[dataset]\nuse = "synthetic"\npatients = 80\ncolumns = 4'
     (tmp_path / "s.toml").write_text(spec.format("lda"))

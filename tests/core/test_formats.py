@@ -262,9 +262,10 @@ def test_a_zip_of_several_files_is_refused(tmp_path):
     assert 'holds "a.csv", "b.csv"' in load_refusal(table_spec({"path": path}))
 
 
-def with_formulas(path, values):
+def with_formulas(path, values, mode="auto"):
     """As xlsxwriter saves them. With no value it stores 0, and asks the spreadsheet to calculate."""
     with xlsxwriter.Workbook(path) as book:
+        book.set_calc_mode(mode)
         book.add_worksheet("notes").write("A1", "=TODAY()")
         sheet = book.add_worksheet("data & more")
         sheet.write_row(0, 0, ["status", "dose"])
@@ -293,9 +294,24 @@ def test_a_formula_that_was_never_calculated_is_refused(tmp_path):
     for row in (["status", "dose"], ["dead", 1], ["alive", "=B2*2"]):
         book.active.append(row)
     book.save(tmp_path / "empty.xlsx")
-    for path, cell in [(tmp_path / "empty.xlsx", "B3"), (with_formulas(tmp_path / "zero.xlsx", [None] * 3), "B2")]:
+    zeros = [(with_formulas(tmp_path / f"{mode}.xlsx", [None] * 3, mode), "B2") for mode in ("auto", "manual")]
+    for path, cell in [(tmp_path / "empty.xlsx", "B3"), *zeros]:
         with pytest.raises(clinfw.InputError, match=f"the cell {cell} holds a formula with no saved value"):
             read_table(path, "status")
+
+
+def test_a_slightly_malformed_workbook_is_read_or_clearly_refused(tmp_path):
+    def edited(path, edit):
+        with zipfile.ZipFile(path) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        return zipped(path, members | {"xl/workbook.xml": edit(members["xl/workbook.xml"])})
+
+    check_same(edited(workbook(tmp_path / "t.xlsx", data=cells()), lambda xml: xml + b"\0"))
+    assert (
+        len(read_table(edited(with_formulas(tmp_path / "f.xlsx", [2]), lambda xml: b"\n" + xml), "status").frame) == 1
+    )
+    with pytest.raises(clinfw.InputError, match="malformed"):
+        read_table(edited(tmp_path / "f.xlsx", lambda xml: xml + b"\0"), "status")
 
 
 def test_the_long_strings_of_stata_119(tmp_path):
@@ -308,8 +324,8 @@ def test_the_long_strings_of_stata_119(tmp_path):
 @pytest.mark.parametrize("name", ["t.dta", "t.sav", "t.xpt"])
 def test_a_large_file_is_read_in_blocks_of_columns(tmp_path, monkeypatch, name):
     WRITERS[name](path := tmp_path / name)
-    whole = statistical_process.convert(path.read_bytes(), path.suffix, 100, 1000, "")[1]
+    whole = statistical_process.convert(path.read_bytes(), path.suffix, 100, 1000, True)[1]
     monkeypatch.setattr(statistical_process, "BLOCK_CELLS", 4 * 60)
-    assert statistical_process.convert(path.read_bytes(), path.suffix, 100, 1000, "")[1].equals(whole)
+    assert statistical_process.convert(path.read_bytes(), path.suffix, 100, 1000, True)[1].equals(whole)
     assert whole.shape == DATA.shape
-    assert statistical_process.convert(path.read_bytes(), path.suffix, 100, 300, "")[1].is_empty()
+    assert statistical_process.convert(path.read_bytes(), path.suffix, 100, 300, True)[1].is_empty()

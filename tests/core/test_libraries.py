@@ -1,6 +1,7 @@
 """What a run does to the process around it. Most of these need a fresh one."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import clinfw
 from clinfw.core import versions
-from clinfw.core.libraries import shared_settings
+from clinfw.core.libraries import limit_this_thread, shared_settings
 
 SPEC = synthetic_spec(
     validation={"use": "holdout"},
@@ -130,6 +131,31 @@ def test_a_users_own_limit_gives_way_to_the_run_and_comes_back():
         with shared_settings():
             meanwhile = blas_threads()
         assert (meanwhile, blas_threads()) == ({1}, {3})
+
+
+def test_a_worker_that_starts_after_its_run_sets_no_limit():
+    with threadpool_limits(3, "blas"):
+        limit_this_thread()
+        assert blas_threads() == {3}
+
+
+FORK = """
+import os, signal, warnings
+from clinfw.core.libraries import shared_settings
+
+warnings.simplefilter("ignore")
+with shared_settings():
+    if not (child := os.fork()):
+        signal.alarm(20)
+        with shared_settings():
+            os._exit(0)
+print(os.waitpid(child, 0)[1])
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_process_forked_during_a_run_can_begin_its_own(tmp_path):
+    assert in_a_fresh_process(FORK, tmp_path) == 0
 
 
 def test_a_library_that_cannot_be_imported_fails_only_its_model(tmp_path, monkeypatch):

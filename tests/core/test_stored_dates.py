@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
-from helpers import cohort_of, load_refusal, shared, table_spec
+from helpers import cohort_of, frame, load_refusal, shared, table_spec
 
 from clinfw.core.reading.reader import read_table
 from clinfw.core.reading.stored_dates import as_dates
@@ -26,7 +26,10 @@ CASES = [
     ("Stata", "%th", -1, date(1959, 7, 1)),
     ("Stata", "%ty", 2009, date(2009, 1, 1)),
     *(("Stata", form, 12.5, 12.5) for form in ("%9.0g", "%tg", "%tbward")),
-    *(("SAS", form, SINCE_1960, DAY) for form in ("DATE9.", "E8601DA10.", "e8601da", "DDMMYYS10", "MONTH2.", "YYQ6")),
+    *(
+        ("SAS", form, SINCE_1960, DAY)
+        for form in ("DATE9.", "E8601DA10.", "e8601da", "DDMMYYS10", "MONTH2.", "YYQ6", "DEUDFDD10.")
+    ),
     *(("SAS", form, (SINCE_1960 + 0.5) * 86400, NOON) for form in ("DATETIME22.3", "E8601DT19.", "DTDATE9.")),
     *(("SAS", form, 12.5, 12.5) for form in ("MONTHF8.", "TIMEPT.", "DATEGRP", "YEARS", "DAYS", "BEST12.", "8.2")),
     ("SAS", "TIME8.", 30 * 3600, 30 * 3600),
@@ -64,6 +67,24 @@ def test_a_code_among_dates_is_no_date(tmp_path, code, labels, message):
     pyreadstat.write_dta(table, path, variable_format=formats, variable_value_labels={"end": labels})
     outcome = {"start": "start", "end": "end", "unit": "days", "horizon": 120}
     assert message in load_refusal(table_spec({"path": path}, outcome))
+
+
+@pytest.mark.parametrize(("unit", "horizon", "day"), [("months", 36, 1), ("years", 3, 1), ("months", 36, 15)])
+def test_dates_known_to_the_month_give_whole_months_whatever_the_leap_years(unit, horizon, day):
+    years = np.arange(2000, 2040)
+    start, end = ([date(year + later, 6, day) for year in years] for later in (0, 3))
+    table = pl.DataFrame({"id": years, "a": years, "status": ["dead", "alive"] * 20, "start": start, "end": end})
+    outcome = cohort_of(
+        table_spec((), {"start": "start", "end": "end", "unit": unit, "horizon": horizon}), table
+    ).outcome
+    assert outcome.time == pytest.approx(horizon, abs=1e-9)
+    assert (outcome.event.sum(), outcome.known.sum()) == (20, 40)
+
+
+def test_a_few_dates_are_no_category_unless_the_spec_says_so():
+    table = frame(60).with_columns(year=pl.date(2000 + pl.int_range(60) % 4, 1, 1))
+    assert "Turn dates into numbers" in load_refusal(table_spec(), table)
+    assert len(cohort_of(table_spec({"categorical": "year"}), table).features.levels["year"]) == 4
 
 
 def test_the_shared_files():

@@ -212,6 +212,12 @@ class ColumnReader:
         first = int(raw.arg_unique()[int((numbers.is_null() & text.is_not_null()).arg_max() or 0)])
         numeric, cells = numbers.drop_nulls().n_unique(), int(times.filter(numbers.is_not_null()).sum())
         declare = "If its values are categories, list it under `dataset.categorical`."
+        if len(distinct) and distinct.str.contains(r"^(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})\b").all():
+            raise Unreadable(
+                f"{self.cell(column, first)} is not a plain number. Turn dates into numbers, or exclude them. "
+                f"A Stata year is a number if it is listed under `dataset.codes`. {declare}",
+                reasons={column.name: "dates"},
+            )
         bounded = numeric > 0 and distinct.str.contains(r"^[<>≤≥]=?\s*[\d.,]+$").any()  # a detection limit
         if (numeric > 1 and 2 * cells >= present) or numeric > 10 or bounded:
             raise Unreadable(

@@ -30,4 +30,21 @@ def from_dates(frame: pl.DataFrame, cause: Array, spec: OutcomeSpec, reader: Col
         # An event without its date is unknown. The last contact may be years after it.
         end = np.where(dated | (cause == 1), event, end)
     refuse(end < start, spec.end, f'"{spec.end}" is before "{spec.start}"', "Mend them.")
+    if spec.unit in ("months", "years") and (months := _whole_months(start, end)) is not None:
+        return months if spec.unit == "months" else months / 12
     return (end - start) / DAYS[str(spec.unit)]
+
+
+def _whole_months(start: Array, end: Array) -> Array | None:
+    """The months between dates that are known only to the month, and so all fall on one day of it.
+
+    Counted in days, 36 such months would end before or after a horizon of 36, as the leap years fell.
+    """
+    dated = ~np.isnan(end - start)
+    days = np.array([start[dated], end[dated]]).astype(int).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    if len(np.unique(days - months)) != 1:
+        return None
+    elapsed = np.full(len(start), np.nan)
+    elapsed[dated] = (months[1] - months[0]).astype(int)
+    return elapsed

@@ -17,14 +17,24 @@ CELL_WITH_FORMULA = re.compile(
 
 def refuse_uncalculated(raw: bytes, sheet: str, title: str) -> None:
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        if not {WORKBOOK, LINKS} <= {*archive.namelist()}:
+        parts = {name.lower(): name for name in archive.namelist()}
+        sheets = (
+            name for key, name in parts.items() if key.startswith("xl/") and key.endswith(".xml") and "sheet" in key
+        )
+        if not any(FORMULA.search(archive.read(name)) for name in sheets):
             return
-        workbook, links = (ElementTree.fromstring(archive.read(part)) for part in (WORKBOOK, LINKS))
-        content = archive.read(_part(workbook, links, sheet))
-    if not FORMULA.search(content):
-        return
-    # Libraries that write workbooks cannot calculate. They ask the spreadsheet to, and some save a 0 meanwhile.
-    pending = any(node.get("fullCalcOnLoad") in ("1", "true") for node in workbook.iterfind("{*}calcPr"))
+        try:
+            workbook, links = (ElementTree.fromstring(archive.read(parts[key]).strip()) for key in (WORKBOOK, LINKS))
+            content = archive.read(parts[_part(workbook, links, sheet).lower()])
+        except (ElementTree.ParseError, KeyError, StopIteration):
+            raise InputError(
+                f"{title} has formulas, and is malformed. Save it again from a spreadsheet program."
+            ) from None
+    # Libraries that write workbooks cannot calculate. They leave it to the spreadsheet, and some save a 0 meanwhile.
+    pending = any(
+        node.get("fullCalcOnLoad") in ("1", "true") or node.get("calcOnSave") in ("0", "false")
+        for node in workbook.iterfind("{*}calcPr")
+    )
     zeros, calculated = dict[bytes, bytes](), set[bytes]()
     for cell in CELL_WITH_FORMULA.finditer(content):
         place = re.search(rb"""\br=["']([A-Z]+)\d+""", cell["attributes"])

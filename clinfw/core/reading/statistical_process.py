@@ -5,27 +5,35 @@ It runs in a process of its own, because on a damaged file the library can end t
 
 import io
 import json
+import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
-UNDECODABLE = 3  # the exit status
+UNICODE_STATA = re.compile(rb"<stata_dta><header><release>(?!117)")
 BLOCK_CELLS = 25_000_000  # the library makes a Python object of each, so a large file is read a few columns at a time
 READERS = {".sas7bdat": "sas7bdat", ".xpt": "xport", ".sav": "sav", ".zsav": "sav", ".dta": "dta"}
 TYPES = {"string": pl.String, "float": pl.Float32, "double": pl.Float64}  # the rest are integers
 
 
-def convert(raw: bytes, suffix: str, most_columns: int, most_cells: int, encoding: str) -> tuple[Any, pl.DataFrame]:
-    """What the header says, and the table. Dates stay numbers. A table that is too large comes back empty."""
+def convert(raw: bytes, suffix: str, most_columns: int, most_cells: int, as_bytes: bool) -> tuple[Any, pl.DataFrame]:
+    """What the header says, and the table. Dates stay numbers. A table that is too large comes back empty.
+
+    With `as_bytes`, each character of the text stands for a byte. The library's own decoding drops some in silence.
+    """
     import pyreadstat
 
-    def read(**options: Any) -> Any:
+    def read(encoding: str | None = "ISO-8859-1" if as_bytes else None, **options: Any) -> Any:
         reader = getattr(pyreadstat, f"read_{READERS[suffix]}")
-        options |= {"output_format": "dict", "disable_datetime_conversion": True, "encoding": encoding or None}
+        options |= {"output_format": "dict", "disable_datetime_conversion": True, "encoding": encoding}
         return reader(io.BytesIO(raw), **options)
 
-    header = read(metadataonly=True)[1]
+    header, stated = read(metadataonly=True)[1], None
+    if suffix not in (".dta", ".xpt"):  # these have no place for it
+        with suppress(UnicodeDecodeError, pyreadstat.ReadstatError):  # then it is not true
+            stated = read(None, metadataonly=True)[1].file_encoding
     names, rows = header.column_names, header.number_rows
     if rows is None:  # a transport file does not say
         rows = len(read(usecols=names[:1], row_limit=most_cells // len(names) + 1)[0][names[0]])
@@ -38,29 +46,29 @@ def convert(raw: bytes, suffix: str, most_columns: int, most_cells: int, encodin
                 columns.append(pl.Series(name, values, TYPES.get(header.readstat_variable_types[name], pl.Int32)))
     about = {
         "shape": [rows, len(names)],
-        "encoding": encoding,
-        "stated_encoding": header.file_encoding,
-        "formats": header.original_variable_types,
-        "labels": {name: list(labels.items()) for name, labels in header.variable_value_labels.items()},
+        "as_bytes": as_bytes,
+        "stated_encoding": stated,
+        "formats": [header.original_variable_types[name] for name in names],
+        "labels": [list(header.variable_value_labels.get(name, {}).items()) for name in names],
     }
     return about, pl.DataFrame(columns)
 
 
-def main(suffix: str, most_columns: str, most_cells: str, *encodings: str) -> None:
-    """The first of `encodings` that fits is used. An empty one stands for what the file states."""
+def main(suffix: str, most_columns: str, most_cells: str) -> None:
     raw = sys.stdin.buffer.read()
-    for encoding in encodings:
+    # Stata's long strings always come as UTF-8, so the rest of a Unicode file must too, if it can.
+    for as_bytes in (False, True) if UNICODE_STATA.match(raw) else (True,):
         try:
-            about, table = convert(raw, suffix, int(most_columns), int(most_cells), encoding)
+            about, table = convert(raw, suffix, int(most_columns), int(most_cells), as_bytes)
+        except UnicodeDecodeError:
+            continue
         except Exception as error:
-            if isinstance(error, UnicodeDecodeError) or "encoding" in str(error) or "character set" in str(error):
-                continue
             sys.exit(str(error))
         sys.stdout.buffer.write(json.dumps(about).encode() + b"\n")
         sys.stdout.buffer.flush()  # polars may write past the buffer
         table.write_ipc_stream(sys.stdout.buffer)
         return
-    sys.exit(UNDECODABLE)
+    sys.exit("its long strings are not in UTF-8")
 
 
 if __name__ == "__main__":

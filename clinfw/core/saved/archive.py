@@ -64,7 +64,7 @@ def read(source: Path | bytes, registry: Registry) -> SavedModel:
     if newer:
         raise InputError(f"{name} has format version {content['format_version']}. Upgrade clinfw to open it.")
     if not intact:
-        raise InputError(f"{name} has been altered since it was saved. Restore it, or run its spec again.")
+        raise InputError(f"{name} has been altered or replaced since it was saved. Restore it, or run its spec again.")
 
     def make(base: type[Fittable[Any]], settings: Mapping[str, Any]) -> Any:
         checker = Checker(Path())
@@ -91,12 +91,13 @@ def read(source: Path | bytes, registry: Registry) -> SavedModel:
 
 
 def _intact(packed: bytes, content: Mapping[str, Any], source: Path | bytes) -> bool:
+    if isinstance(source, Path) and _recorded_hash(source) not in (None, digest(packed)):
+        return False
     if (holds := seal_holds(packed)) is not None or content["format_version"] != 1:
         return bool(holds)
-    # Format 1 has no seal. It lists its levels twice, in one order, and its run's record has its hash.
+    # Format 1 has no seal, but lists its levels twice, in one order.
     levels, trained = content["schema"]["levels"], content["schema"]["trained"]
-    in_order = all([level for level in levels[name] if level in trained[name]] == [*trained[name]] for name in trained)
-    return in_order and (isinstance(source, bytes) or _recorded_hash(source) in (None, digest(packed)))
+    return all([level for level in levels[name] if level in trained[name]] == [*trained[name]] for name in trained)
 
 
 def _recorded_hash(model_file: Path) -> str | None:

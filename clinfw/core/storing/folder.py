@@ -86,6 +86,8 @@ def _claim(folder: Path, owner: Plan | Identity, names: Iterable[str] | None = N
     earlier, own = _record(folder)
     if earlier is not None:
         _check_same_study(folder, earlier, identity(owner, folder))
+    if linked := [name for name in FOLDERS if (folder / name).is_symlink()]:
+        raise InputError(f"In {folder}, {listing(linked)} is a link, through which a run would replace other files.")
     if names is None:
         inside = [path for name in FOLDERS for path in folder.glob(f"{name}/*")] if not own else []
         names = [*ALWAYS, *(path.relative_to(folder).as_posix() for path in inside)]

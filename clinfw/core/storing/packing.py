@@ -14,7 +14,7 @@ import numpy as np
 INDEX, SEAL = "index.json", "sha256"
 NUMERIC = "biuf"
 # What a damaged or foreign archive can raise.
-UNREADABLE = (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, MemoryError, RecursionError)
+UNREADABLE = (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, MemoryError, RuntimeError)
 
 
 class NotPlainError(TypeError):

@@ -110,9 +110,13 @@ class CatBoost(Binned, SklearnModel):
         return Shap.of_booster(stage.get_feature_importance(pool, type="ShapValues", thread_count=1))
 
     def save(self, fitted: State) -> State:
+        booster = fitted["learned"]["booster"].copy()
+        metadata = booster.get_metadata()
+        for key in list(metadata):  # its ids and times would make equal models differ
+            del metadata[key]
         with tempfile.TemporaryDirectory() as folder:  # CatBoost saves only to a file
             path = Path(folder, "model.cbm")
-            fitted["learned"]["booster"].save_model(str(path))
+            booster.save_model(str(path))
             return _with_booster(fitted, path.read_bytes())
 
     def load(self, state: State) -> State:

@@ -95,5 +95,5 @@ def test_a_model_of_format_1_whose_levels_were_swapped_does_not_load(tmp_path):
     edit_index(run / "models/logistic.zip", tmp_path / "alone.zip", levels, swapped, times=1)
     edit_index(run / "models/logistic.zip", run / "models/logistic.zip", levels, swapped)
     for path in (tmp_path / "alone.zip", run / "models/logistic.zip", run):
-        with pytest.raises(clinfw.InputError, match="altered since it was saved"):
+        with pytest.raises(clinfw.InputError, match="altered or replaced since it was saved"):
             clinfw.load_model(path, "logistic")

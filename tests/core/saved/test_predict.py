@@ -169,13 +169,20 @@ def test_a_file_that_is_not_as_saved_is_refused(run, tmp_path, edit, message):
 )
 def test_a_model_whose_index_was_edited_does_not_load(run, tmp_path, old, new):
     edit_index(run / "models/logistic.zip", tmp_path / "model.zip", old, new)
-    with pytest.raises(clinfw.InputError, match="altered since it was saved"):
+    with pytest.raises(clinfw.InputError, match="altered or replaced since it was saved"):
         clinfw.load_model(tmp_path / "model.zip")
+
+
+def test_one_model_cannot_stand_in_anothers_file(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    shutil.copy(copy / "models/knn.zip", copy / "models/logistic.zip")
+    with pytest.raises(clinfw.InputError, match="altered or replaced"):
+        clinfw.load_model(copy, "logistic")
 
 
 def test_a_model_needs_its_seal_but_not_its_entries_order(run, tmp_path):
     (tmp_path / "bare.zip").write_bytes(pack(unpack(run / "models/logistic.zip")))
-    with pytest.raises(clinfw.InputError, match="altered since it was saved"):
+    with pytest.raises(clinfw.InputError, match="altered or replaced since it was saved"):
         clinfw.load_model(tmp_path / "bare.zip")
     edit_index(run / "models/logistic.zip", tmp_path / "repacked.zip", "glucose", "glucose")
     assert clinfw.load_model(tmp_path / "repacked.zip").name == "logistic"
