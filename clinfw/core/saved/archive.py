@@ -64,7 +64,9 @@ def read(source: Path | bytes, registry: Registry) -> SavedModel:
     if newer:
         raise InputError(f"{name} has format version {content['format_version']}. Upgrade clinfw to open it.")
     if not intact:
-        raise InputError(f"{name} has been altered or replaced since it was saved. Restore it, or run its spec again.")
+        raise InputError(
+            f"{name} has been altered or replaced since it was saved. Restore it, or delete it and run its spec again."
+        )
 
     def make(base: type[Fittable[Any]], settings: Mapping[str, Any]) -> Any:
         checker = Checker(Path())
