@@ -44,6 +44,35 @@ class BinnedFeatures:
         sums = self.one_hot.T @ terms if len(rows) == len(terms) else self.one_hot[rows].T @ terms[rows]
         return np.ascontiguousarray(sums.T).reshape(-1, *self.shape).cumsum(axis=2)
 
+    def divide(self, sums: Array, left: Array, right: Array, terms: Array) -> tuple[Array, Array]:
+        """A node's `sums` for each side of its split. Only the smaller side is summed anew."""
+        if len(left) <= len(right):
+            left_sums = self.sums_up_to(left, terms)
+            return left_sums, sums - left_sums
+        right_sums = self.sums_up_to(right, terms)
+        return sums - right_sums, right_sums
+
+
+@attrs.define
+class _Node:
+    """It starts as a leaf."""
+
+    children_left: int = -1
+    children_right: int = -1
+    feature: int = 0
+    threshold: float = 0.0
+    value: float = 0.0
+
+
+@attrs.frozen(eq=False)
+class _Tree:
+    """As it grows, with what it is grown on."""
+
+    binned: BinnedFeatures
+    terms: Array
+    log_odds: Array
+    nodes: list[_Node] = attrs.Factory(list)
+
 
 @attrs.frozen(kw_only=True)
 class Booster:
@@ -66,36 +95,31 @@ class Booster:
 
     def _grow(self, binned: BinnedFeatures, terms: Array, log_odds: Array) -> SimpleNamespace:
         """One tree, in the shape of scikit-learn's. Its leaves' values are added to `log_odds`."""
-        all_rows, nodes = np.arange(len(terms)), list[list[Any]]()
+        tree, all_rows = _Tree(binned, terms, log_odds), np.arange(len(terms))
         root_sums = binned.sums_up_to(all_rows, terms)
-        # Depth first, so that few histograms are held at once.
-        waiting: list[tuple[Array, Array | None, Array, int, list[Any] | None]] = []
-        waiting.append((all_rows, root_sums, root_sums[:, 0, -1], 0, None))
-        while waiting:
-            rows, sums, totals, depth, parent = waiting.pop()
-            if parent is not None:
-                parent[parent[0] >= 0] = len(nodes)  # its left child comes first
-            split = None if sums is None or len(rows) < 2 * self.min_leaf else self._best_split(sums, totals)
-            if sums is None or split is None:
-                value = -self.learning_rate * totals[GRADIENT] / (totals[HESSIAN] + self.l2 + 1e-15)
-                log_odds[rows] += value
-                nodes.append([-1, -1, 0, 0.0, value])
-                continue
-            feature, last_bin = split
-            nodes.append([-1, -1, feature, binned.edges[feature][last_bin], 0.0])
-            goes_left = binned.codes[feature].take(rows) <= last_bin
-            left, right = rows.compress(goes_left), rows.compress(~goes_left)
-            left_totals = sums[:, feature, last_bin]
-            left_sums = right_sums = None
-            if depth + 1 < self.max_depth and max(len(left), len(right)) >= 2 * self.min_leaf:
-                # The larger side's histograms are the parent's less the smaller's.
-                smaller = binned.sums_up_to(min(left, right, key=len), terms)
-                left_sums, right_sums = (smaller, sums - smaller)[:: 1 if len(left) <= len(right) else -1]
-            waiting.append((right, right_sums, totals - left_totals, depth + 1, nodes[-1]))
-            waiting.append((left, left_sums, left_totals, depth + 1, nodes[-1]))
-        fields = ("children_left", "children_right", "feature", "threshold", "value")
-        columns = map(np.array, zip(*nodes, strict=True))
-        return SimpleNamespace(node_count=len(nodes), **dict(zip(fields, columns, strict=True)))
+        self._add_node(tree, all_rows, root_sums, root_sums[:, 0, -1], 0)
+        columns = {field: np.array([getattr(node, field) for node in tree.nodes]) for field in attrs.fields_dict(_Node)}
+        return SimpleNamespace(node_count=len(tree.nodes), **columns)
+
+    def _add_node(self, tree: _Tree, rows: Array, sums: Array | None, totals: Array, depth: int) -> int:
+        """With all below it, depth first, so that few histograms are held at once. Returns its number."""
+        number, node = len(tree.nodes), _Node()
+        tree.nodes.append(node)
+        split = None if sums is None or len(rows) < 2 * self.min_leaf else self._best_split(sums, totals)
+        if sums is None or split is None:
+            node.value = -self.learning_rate * totals[GRADIENT] / (totals[HESSIAN] + self.l2 + 1e-15)
+            tree.log_odds[rows] += node.value
+            return number
+        node.feature, last_bin = split
+        node.threshold = tree.binned.edges[node.feature][last_bin]
+        goes_left = tree.binned.codes[node.feature].take(rows) <= last_bin
+        left, right = rows.compress(goes_left), rows.compress(~goes_left)
+        may_split = depth + 1 < self.max_depth and max(len(left), len(right)) >= 2 * self.min_leaf
+        left_sums, right_sums = tree.binned.divide(sums, left, right, tree.terms) if may_split else (None, None)
+        left_totals = sums[:, node.feature, last_bin]
+        node.children_left = self._add_node(tree, left, left_sums, left_totals, depth + 1)
+        node.children_right = self._add_node(tree, right, right_sums, totals - left_totals, depth + 1)
+        return number
 
     def _best_split(self, sums: Array, totals: Array) -> tuple[int, int] | None:
         """The feature, and the last bin on the left. None if no split lowers the loss."""

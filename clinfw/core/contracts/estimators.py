@@ -1,7 +1,6 @@
 """The base of models that wrap a scikit-learn classifier or pipeline."""
 
 import inspect
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cache
@@ -14,10 +13,8 @@ from clinfw.core.contracts.data import Problem
 from clinfw.core.contracts.learners import State
 from clinfw.core.contracts.scores import ScoreModel, patient_folds
 from clinfw.core.errors import FitError, listing
+from clinfw.core.libraries import importing
 from clinfw.stats.arrays import Array, distinct, logit
-
-# `estimator` often imports what `requires` does not list, and scikit-learn's imports fail when threads interleave them.
-_building = threading.RLock()
 
 
 @attrs.frozen(kw_only=True)
@@ -47,7 +44,7 @@ class SklearnModel(ScoreModel):
     def fit_score(self, problem: Problem) -> State:
         from sklearn.base import clone
 
-        with _building:
+        with importing():  # `estimator` often imports what `requires` does not list
             estimator = clone(self.estimator(problem))
         routes = _weight_routes(estimator)
         if routes is None:

@@ -94,7 +94,7 @@ def _claim(folder: Path, owner: Plan | Identity, names: Iterable[str] | None = N
         names += [name for name in (*FOLDERS, EARLIER) if (folder / name).is_file()]
     if others := [name for name in names if name not in own and os.path.lexists(folder / name)]:
         raise InputError(f"{folder} holds {listing(others, 3)}, which clinfw did not write. Choose another folder.")
-    there = _inside(folder, (name for name in own if name != RECORD and (folder / name).is_file()))
+    there = (name for name in _files_of_run(folder) if name != RECORD)
     if edited := [name for name in there if digest((folder / name).read_bytes()) != own[name]]:
         raise InputError(
             f"{folder} holds {listing(edited, 3)}, changed since clinfw wrote it. A new run would lose the changes, "

@@ -1,6 +1,5 @@
 """Plain data as a zip of JSON, NumPy arrays and bytes. Unpacking one runs nobody's code."""
 
-import hashlib
 import io
 import json
 import math
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from clinfw.core.storing.files import digest
 
 INDEX, SEAL = "index.json", "sha256"
 NUMERIC = "biuf"
@@ -51,8 +52,8 @@ def seal_holds(packed: bytes) -> bool | None:
 
 def _hash_of_entries(archive: zipfile.ZipFile) -> bytes:
     names = sorted({name for name in archive.namelist() if name != SEAL and not name.endswith("/")})
-    lines = (f"{hashlib.sha256(archive.read(name)).hexdigest()}  {name}\n" for name in names)
-    return hashlib.sha256("".join(lines).encode()).hexdigest().encode()
+    lines = (f"{digest(archive.read(name))}  {name}\n" for name in names)
+    return digest("".join(lines).encode()).encode()
 
 
 def _encode(value: Any, add: Callable[[bytes, str], str]) -> Any:

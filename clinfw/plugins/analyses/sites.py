@@ -55,8 +55,9 @@ class Sites(Analysis):
         sets = [s for s in study.plotted if s.set != "apparent" and s.cohort.site and len(_sites(s)) > 1]
         if not sets:
             return None
-        each = zip(sets, list(study.executor.map(partial(_by_site, study), sets)), strict=True)
-        results = [(rows, _pooled(scored, measured)) for scored, (rows, measured) in each]
+        finished = list(study.executor.map(partial(_by_site, study), sets))
+        # Pooling imports scipy.optimize, so it waits for the workers.
+        results = [(rows, _pooled(scored, measured)) for scored, (rows, measured) in zip(sets, finished, strict=True)]
         raw = [(scored, result) for scored, result in zip(sets, results, strict=True) if scored.calibrator == RAW]
         raw.sort(key=lambda pair: selected_first(pair[0]))
         figures = [
